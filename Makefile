@@ -1,0 +1,53 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: help setup demo sim programs test lint flash bench torture panel test-ha
+
+help: ## List these targets
+	@awk -F':.*## ' '/^[a-z-]+:.*## / {printf "  make %-9s %s\n", $$1, $$2}' Makefile
+
+setup: .venv/ready ## Install the host tools as .venv/bin/actonce
+
+demo: setup ## Tell the whole story on a simulated board; needs only Python 3.11
+	@$(BIN)/actonce demo
+
+programs: ## Find MicroPython 1.29 and Mosquitto, or install them into .programs
+	@sh tools/programs.sh
+
+test: .venv/ready-dev programs ## Run every test, on CPython and real MicroPython
+	$(BIN)/pytest -n 3 $(ARGS)
+
+lint: .venv/ready-dev .typings/ready ## Run ruff and mypy
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/mypy --config-file tools/mypy.ini
+
+flash: setup ## Deploy to a board: make flash PROFILE=boiler.toml PORT=/dev/ttyUSB0
+	$(BIN)/actonce deploy "$(PROFILE)" --port "$(PORT)"
+
+bench: setup programs ## Measure wear, speed and memory against baselines
+	$(BIN)/actonce bench $(ARGS)
+
+torture: setup programs ## Check the promises under every power cut (long)
+	$(BIN)/actonce torture $(ARGS)
+
+panel: .venv/ready-dev ## Open the gateway's panel on a simulated board
+	$(BIN)/python -m actonce_host.gateway.showcase
+
+test-ha: .venv/ready-dev programs ## Drive the simulated board from real Home Assistant (1 GB)
+	sh host_tests/home_assistant/run.sh
+
+.venv/ready: pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else "actonce needs Python 3.11 or newer: make PYTHON=python3.11 ...")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install -q -e .
+	@touch $@
+
+.venv/ready-dev: .venv/ready
+	$(BIN)/pip install -q -e '.[dev]'
+	@touch $@
+
+.typings/ready: | .venv/ready
+	$(BIN)/pip install -q --upgrade --target .typings 'micropython-esp32-stubs==1.29.*'
+	@touch $@
