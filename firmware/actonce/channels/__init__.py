@@ -1,0 +1,1 @@
+"""Channel kinds: what a command means, and what counts as evidence. No pins here."""

@@ -1,0 +1,152 @@
+"""A plain relay: its contact follows its coil."""
+
+from actonce.channel import Channel, Rejected
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from actonce.channel import Args
+    from actonce.clock import Clock
+    from interfaces import Document, Input, Output
+
+    Plan = tuple[bool | None, int, bool]  # on (None toggles), time until off or 0, is a pulse
+
+
+class Relay(Channel):
+    """`group` is a list shared by relays that must never be on together."""
+
+    kind = "relay"
+
+    def __init__(
+        self,
+        name: str,
+        clock: "Clock",
+        coil: "Output",
+        feedback: "Input | None" = None,
+        on_boot: str = "off",
+        max_on_ms: int = 0,
+        max_pulse_ms: int = 60000,
+        confirm_ms: int = 500,
+        group: "list[Relay] | None" = None,
+        interlock_ms: int = 100,
+        **options: "Any",
+    ) -> None:
+        super().__init__(name, clock, "sensor" if feedback else "output", **options)
+        self._coil = coil
+        self._feedback = feedback
+        self._on_boot = on_boot
+        self._max_on_ms = max_on_ms
+        self._max_pulse_ms = min(max_pulse_ms, max_on_ms or max_pulse_ms)
+        self._confirm_ms = confirm_ms
+        self._group = [] if group is None else group
+        self._group.append(self)
+        self.lead_ms = 0 if group is None else interlock_ms
+        self.on: bool | None = False  # as driven
+        self._edge_ms = 0
+        self._pending_ms: int | None = None  # the duration of an "on" that waits for its group
+        self._wanted = self._pulsing = self._seen_on = False
+
+    def plan(self, command: str, args: "Args") -> "Plan | None":
+        if command == "set":
+            on = args.flag("on")
+            if not args.has("forMs"):
+                return on, 0, False
+            if not on:
+                raise Rejected("invalid_args", "forMs needs on to be true")
+            return on, args.number("forMs", 1, self._max_on_ms or 2592000000), False
+        if command == "pulse":
+            return True, args.number("durationMs", 1, self._max_pulse_ms), True
+        return (None, 0, False) if command == "toggle" else None
+
+    def ready(self, plan: "Plan") -> bool:
+        # A dead feedback input must not keep anyone from switching off.
+        if plan[0] is not False and self._feedback and not self.fresh():
+            raise Rejected("sensor_fault", "the feedback input cannot be read")
+        return True
+
+    def start(self, plan: "Plan") -> None:
+        on, duration_ms, self._pulsing = plan
+        self._wanted = not self.is_on() if on is None else on
+        self._seen_on = False
+        self.run_limit_ms = self.lead_ms + self._confirm_ms + self.dwell_ms
+        self.run_limit_ms += duration_ms if self._pulsing else 0
+        self.switch(self._wanted, duration_ms)
+
+    def is_on(self) -> "bool | None":
+        return self.on or self._pending_ms is not None
+
+    def switch(self, on: bool, duration_ms: int = 0) -> None:
+        """Also the way in for a wall switch. Break before make: the group goes off first."""
+        self.due_ms = self._pending_ms = None
+        self._remember(on and not duration_ms and not self._max_on_ms)
+        if on:
+            for other in self._group:
+                if other is not self and other.is_on():
+                    other.switch(False)
+            self._pending_ms = duration_ms
+            self._make(self.clock.now())
+        else:
+            self._drive(False)
+
+    def _make(self, now: int) -> None:
+        duration_ms = self._pending_ms
+        others = [other for other in self._group if other is not self]
+        if any(now - other._edge_ms < self.lead_ms for other in others):
+            return
+        self._pending_ms = None
+        if any(other._feedback and other._feedback() for other in others):
+            self._remember(False)  # a welded contact: this one stays off, and times out
+            return
+        self._drive(True)
+        limits = [now + duration_ms] if duration_ms else []
+        if self._max_on_ms:
+            limits.append(self._edge_ms + self._max_on_ms)  # a repeated "on" does not extend it
+        self.due_ms = min(limits) if limits else None
+
+    def _drive(self, on: bool) -> None:
+        self._coil(on)
+        if on != self.on:
+            self._edge_ms = self.clock.now()
+        self.on = self.awake = on
+        self.changed = True
+
+    def _remember(self, on: bool) -> None:
+        self.kept = (on or None) if self._on_boot == "restore" else None
+
+    def tick(self, now: int) -> None:
+        if self.due_ms is not None and now >= self.due_ms:
+            self.switch(False)
+        if self._pending_ms is not None:
+            self._make(now)
+        value = self._feedback() if self._feedback else self.on
+        if value is not None and value != self.sample.value:
+            self.changed = True
+        self.sample.take(value)
+
+    def poll(self, elapsed_ms: int) -> "str | None":
+        if not self._pulsing:
+            return "confirmed" if self.on == self._wanted and self.shows(self._wanted) else None
+        if self.is_on():
+            self._seen_on = self._seen_on or bool(self.on and self.sample.value)
+            return None
+        return "confirmed" if self._seen_on and self.shows(False) else None
+
+    def finish(self, result: str) -> None:
+        if result != "confirmed":
+            self.switch(False)
+
+    def release(self) -> None:
+        self._coil(False)
+
+    def stop(self) -> None:
+        self.switch(False)
+
+    def restore(self, kept: "Any") -> None:
+        if self._on_boot == "on" or (self._on_boot == "restore" and kept is True):
+            self.switch(True)
+
+    def state(self, now: int) -> "Document":
+        document = super().state(now)
+        document.update(output=self.on, offInMs=self.due_ms and max(0, self.due_ms - now))
+        return document

@@ -1,0 +1,1 @@
+"""The hardware behind the channels, over `machine`."""

@@ -1,0 +1,1 @@
+"""Ways in and out: they move bytes, and never wait."""

@@ -1,0 +1,211 @@
+"""The native dialect: JSON frames in, events and the state document out. See docs/protocol.md."""
+
+import os
+
+from actonce import envelope
+from actonce.channel import shown
+from actonce.record import FrameError, Record
+from actonce.strictjson import dumps
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from actonce.controller import Controller
+    from interfaces import Document
+
+
+def describe(controller: "Controller", record: Record) -> "Document":
+    """A command's state as an event, without the stamp."""
+    event: Document = {
+        "id": record.id,
+        "state": record.state,
+        "channel": record.channel,
+        "generation": record.generation,
+        "dialect": record.space.lstrip("#") or None,
+        "reason": record.reason,
+        "holds": record.holds or None,
+    }
+    if record.state == "waiting":
+        event["reason"] = record.reason or "busy"
+    elif record.state == "rejected":
+        event.update(detail=record.detail, heldBy=record.held_by)
+    if record.boot:
+        boot = controller.journal.boot_name(record.boot)
+        event["attempt"] = {"boot": boot, "startedMs": record.started_ms}
+    if record.source:
+        event["evidence"] = _present(
+            {
+                "source": record.source,
+                "value": shown(record.value, record.places),
+                "before": shown(record.before, record.places),
+                "unit": record.unit,
+                "ageMs": record.age_ms,
+                "evaluatedMs": record.evaluated_ms,
+            }
+        )
+    return _present(event)
+
+
+def _present(document: "Document") -> "Document":
+    return {key: value for key, value in document.items() if value is not None}
+
+
+class Native:
+    """One per link. `send(topic, text)` gets "events" or "state", and must not wait.
+
+    `operations` maps further op names to functions of the parsed frame, which may raise
+    FrameError; they are answered with the state document.
+    """
+
+    def __init__(
+        self,
+        controller: "Controller",
+        send: "Callable[[str, str], object]",
+        operations: "dict[str, Callable[[Document], object]] | None" = None,
+    ) -> None:
+        self._controller = controller
+        self._send = send
+        self._operations = {} if operations is None else operations
+        self._questions: list[tuple[str, int]] = []  # unanswered time requests: nonce, uptime
+        self._asked_ms = self._stated_ms = -1000000
+        self._patience_ms = 0
+        self._stated = -1
+        controller.listeners.append(self._tell)
+
+    def receive(self, frame: bytes, retained: bool = False) -> None:
+        fields: Document = {}
+        try:
+            envelope.parse(frame, fields, self._controller.supervise)
+            if fields.get("op") is None:
+                self._command(fields, len(frame), retained)
+            elif retained:
+                raise FrameError("retained", "a retained operation is not obeyed")
+            else:
+                self._operate(envelope.name(fields, "op"), fields)
+        except FrameError as error:
+            self._complain(error, fields)
+        except MemoryError:
+            self._complain(FrameError("overloaded", "out of memory"), fields)
+
+    def step(self, now: int) -> None:
+        """Publish the state when it has changed, and ask for the time when it is needed."""
+        controller = self._controller
+        changed = controller.changes + controller.clock.trusted != self._stated
+        if now - self._stated_ms >= (50 if changed else 60000):
+            self.send_state()
+        if now - self._asked_ms < 1000:
+            return
+        clock = controller.clock
+        for record in controller.inbox:
+            if record.reason == "clock_untrusted":
+                self._ask_time(now)
+                return
+        if clock.trusted and now - (clock.observed_ms or 0) < 7200000:
+            self._patience_ms = 0
+        elif now - self._asked_ms >= self._patience_ms:
+            self._patience_ms = min(2 * self._patience_ms + 1000, 60000)
+            self._ask_time(now)
+
+    def greet(self) -> None:
+        """Call it when the link comes up, or has lost events: it repeats the newest results."""
+        self._patience_ms = 0
+        self.send_state()
+        try:
+            for record in self._controller.journal.newest(8):
+                self._tell(record, None)
+                self._controller.supervise()
+        except FrameError as error:
+            self._complain(error, {})
+
+    def send_state(self, ref: "str | int | None" = None) -> None:
+        controller = self._controller
+        self._stated = controller.changes + controller.clock.trusted
+        self._stated_ms = controller.clock.now()
+        document = controller.state()
+        if ref is not None:
+            document["ref"] = ref
+        controller.supervise()
+        self._send("state", dumps(controller.stamp(document)))
+
+    def _command(self, fields: "Document", size: int, retained: bool) -> None:
+        record = Record("", envelope.command_id(fields), envelope.unix_ms(fields, "expiresAt"))
+        envelope.fill(record, fields, fields.get("args"), self._controller.supervise)
+        record.size = size
+        self._answer(self._controller.submit(record, retained), record)
+
+    def _operate(self, op: str, fields: "Document") -> None:
+        controller = self._controller
+        channel = None if fields.get("channel") is None else envelope.name(fields, "channel")
+        if op == "get":
+            wanted = Record("", envelope.command_id(fields))
+            known = controller.get(wanted)
+            if not known:
+                raise FrameError("not_found", "no such ID; if it is old, it may have run")
+            self._answer(known, wanted)
+            return
+        if op == "cancel":
+            wanted = Record("", envelope.command_id(fields), envelope.unix_ms(fields, "expiresAt"))
+            self._answer(controller.cancel(wanted), wanted)
+            return
+        if op == "time":
+            self._take_time(fields.get("nonce"), envelope.unix_ms(fields, "now"))
+            return
+        if op == "stop":
+            if channel and not controller.channel(channel):
+                raise FrameError("not_found", "no such channel; leave it out to stop all")
+            named = fields.get("id") is not None
+            controller.stop(channel, Record("", envelope.command_id(fields)) if named else None)
+        elif op == "resolve":
+            controller.resolve(envelope.command_id(fields), channel)
+        elif op == "reset_journal":
+            horizon = Record("", "", fields.get("horizon") and envelope.unix_ms(fields, "horizon"))
+            if type(horizon.expires_ms) is not int:
+                raise envelope.malformed("horizon is required: the latest deadline issued, or 0")
+            controller.reset_journal(envelope.name(fields, "boot"), horizon)
+        elif op in self._operations:
+            self._operations[op](fields)
+        elif op != "state":
+            raise envelope.malformed("unknown op")
+        self.send_state(fields["ref"] if envelope.is_id(fields.get("ref")) else None)
+
+    def _ask_time(self, now: int) -> None:
+        nonce = self._controller.journal.boot_name() + "-" + os.urandom(4).hex()
+        self._asked_ms = now
+        # Several stay open, since a slow link may answer after the next has been asked.
+        self._questions = self._questions[-7:] + [(nonce, now)]
+        self._emit({"request": "time", "nonce": nonce})
+
+    def _take_time(self, nonce: object, unix_ms: int) -> None:
+        for question in self._questions:
+            if question[0] == nonce:
+                self._questions.remove(question)
+                self._controller.clock.observe(question[1], unix_ms)
+                return
+        raise FrameError("not_found", "that nonce was not asked, or is used up")
+
+    def _answer(self, known: "Record | None", asked: Record) -> None:
+        if known:
+            event = describe(self._controller, known)
+            event["id"] = asked.id  # 7 or "7", as the asker spells it
+            self._emit(event)
+
+    def _tell(self, record: Record, error: "FrameError | None") -> None:
+        if not error:
+            self._emit(describe(self._controller, record))
+        elif not record.space:
+            self._complain(error, {"id": record.id})
+
+    def _complain(self, error: FrameError, fields: "Document") -> None:
+        code, detail = error.args
+        retry = code in ("overloaded", "not_recorded", "journal_damaged")
+        event = {"error": code, "retry": retry, "detail": detail}
+        for key in ("id", "ref"):
+            if envelope.is_id(fields.get(key)):
+                event[key] = fields[key]
+        if code in ("not_found", "forgotten"):
+            event["horizon"] = self._controller.journal.horizons.get("", 0)
+        self._emit(event)
+
+    def _emit(self, event: "Document") -> None:
+        self._send("events", dumps(self._controller.stamp(event)))

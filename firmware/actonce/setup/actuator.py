@@ -1,0 +1,22 @@
+from actonce.channels.actuator import Actuator
+from actonce.drivers.motion import Bridge, Potentiometer
+from actonce.drivers.pins import output
+from actonce.setup import contact_from, pick
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from actonce.app import App
+    from interfaces import Document
+
+
+def channel(app: "App", name: str, config: "Document") -> Actuator:
+    active_low = config.pop("active_low", False)
+    forward = output(config.pop("forward_pin"), active_low)
+    reverse = output(config.pop("reverse_pin"), active_low)
+    motor = Bridge(forward, reverse, **pick(config, "enable_pin", "duty_percent", "pwm_hz"))
+    sensor = Potentiometer(config.pop("sensor_pin"), **pick(config, "min_mv", "max_mv", "readings"))
+    if "calibration_mv" in config:
+        sensor.calibrate(config.pop("calibration_mv"), config.pop("calibration_um"))
+    for key in ("min_endstop", "max_endstop"):
+        config[key] = contact_from(config, key)
+    return Actuator(name, app.clock, motor, sensor, **config)

@@ -1,0 +1,12 @@
+from actonce.setup import output_pins
+from actonce.sleep import Sleeper
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from actonce.app import App
+    from interfaces import Document
+
+
+def attach(app: "App", config: "Document", settings: "Document") -> None:
+    pins = [number for number, _ in output_pins(settings)]
+    app.writers.append(Sleeper(app, pins, **config).step)
