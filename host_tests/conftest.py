@@ -1,0 +1,26 @@
+import json
+import os
+
+import pytest
+
+from actonce_host import brokers, profile, resources
+
+# MicroPython reads no TOML, so portable tests get the shipped profiles ready-made.
+os.environ["ACTONCE_TEST_SETUP"] = json.dumps(
+    {
+        "paths": resources.board_paths(),
+        "boards": {p.stem: profile.load(p).settings for p in resources.BOARDS.glob("*.toml")},
+    }
+)
+
+
+@pytest.fixture(params=["cpython", "micropython"])
+def runtime(request):
+    return request.param
+
+
+@pytest.fixture
+def mosquitto(tmp_path):
+    """Real Mosquitto's address."""
+    with brokers.mosquitto(tmp_path) as port:
+        yield brokers.LOOPBACK, port

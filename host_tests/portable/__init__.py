@@ -1,0 +1,1 @@
+"""Tests in the subset of Python that MicroPython has, with no fixtures. See conftest.py."""

@@ -1,0 +1,1 @@
+"""Host tools for actonce. The `actonce` command is their public surface."""

@@ -1,0 +1,3 @@
+from actonce_host.cli import main
+
+main()

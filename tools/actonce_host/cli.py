@@ -1,0 +1,51 @@
+"""The `actonce` command. It imports only the subcommand that is asked for."""
+
+import argparse
+import importlib
+import sys
+
+from actonce import __version__
+from actonce_host.errors import UsageError
+
+COMMANDS = {
+    "demo": "tell the whole story on a simulated board",
+    "sim": "run the firmware on a simulated board",
+    "send": "send a command, and resend it until the answer is final",
+    "get": "ask what became of a command",
+    "cancel": "withdraw a command that has not started",
+    "stop": "stop a motor or pulse, and withdraw what waits",
+    "resolve": "lift a channel's hold",
+    "status": "show a device's state",
+    "watch": "show a device's events as they come",
+    "init": "write a profile and its secrets file",
+    "check": "check a profile",
+    "deploy": "put the firmware and a profile on a board",
+    "calibrate": "teach an actuator its positions",
+    "journal": "list a board's or an image's records, or reset a damaged journal",
+    "selftest": "measure on a board what simulation cannot show",
+    "discovery": "publish a profile's entities to Home Assistant",
+    "bench": "measure wear, speed and memory on MicroPython",
+    "torture": "check the promises under power cuts and bad links",
+    "gateway": "run the reference gateway",
+    "token": "make or revoke a gateway token",
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="actonce", description="Host tools for actonce boards.")
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    try:
+        for name, summary in COMMANDS.items():
+            subparser = commands.add_parser(name, help=summary, description=summary)
+            if sys.argv[1:2] == [name]:
+                module = importlib.import_module(f"actonce_host.commands.{name}")
+                module.configure(subparser)
+                subparser.set_defaults(run=module.run)
+        args = parser.parse_args()
+        sys.exit(args.run(args))
+    except (UsageError, OSError) as error:
+        print(f"actonce: {error}", file=sys.stderr)
+        sys.exit(2)
+    except KeyboardInterrupt:
+        sys.exit(130)

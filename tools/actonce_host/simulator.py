@@ -1,0 +1,142 @@
+"""Starts a simulated board as a process of its own, on either runtime."""
+
+import base64
+import fcntl
+import json
+import os
+import subprocess
+import sys
+import tty
+from collections.abc import Iterable
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import IO, Any
+
+from actonce_host import resources
+from actonce_host.errors import UsageError
+from actonce_host.profile import Profile
+from actonce_sim import network
+from actonce_sim.board import plant_module
+from actonce_sim.flash import BLOCK, BLOCKS
+
+_ENTRY = "from actonce_sim.process import main; main()"
+
+
+def faults_of(profile: Profile) -> list[str]:
+    faults = list(network.FAULTS)
+    for name, config in profile.settings["channels"].items():
+        faults += [f"{name}:{f}" for f in getattr(plant_module(config["kind"]), "FAULTS", ())]
+    return faults
+
+
+@dataclass
+class Simulator:
+    """Enter it to power the board. Beside the image, IMAGE.world keeps NVS and physical state."""
+
+    profile: Profile
+    flash: Path
+    broker: tuple[str, int] | None = None
+    trace: Path | None = None
+    runtime: str = "cpython"
+    faults: Iterable[str] = ()
+    uarts: dict[int, Path] = field(default_factory=dict)  # a link to make, by UART number
+    deployed: bool = False  # run the code and settings that are on the image
+    log: IO[Any] | int | None = None  # for what the firmware prints
+
+    def __enter__(self) -> "Simulator":
+        known = faults_of(self.profile)
+        for fault in self.faults:
+            if fault not in known:
+                raise UsageError(f"no fault {fault!r} here; choose from {', '.join(known)}")
+        with ExitStack() as stack:
+            self._claim_image(stack)
+            self._lines = [(uart, _terminal(stack, link)) for uart, link in self.uarts.items()]
+            self._lifeline, held = os.pipe()
+            os.set_blocking(self._lifeline, False)
+            stack.callback(os.close, self._lifeline)
+            stack.callback(os.close, held)
+            self.power_on()
+            stack.callback(self.cut_power)
+            self._cleanup = stack.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._cleanup.close()
+
+    def power_on(self) -> None:
+        settings = dict(self.profile.settings)
+        if self.broker and "mqtt" in settings:
+            settings["mqtt"] = settings["mqtt"] | {"host": self.broker[0], "port": self.broker[1]}
+        files = self.profile.files
+        modules = {str(path.parent) for path in files.values() if path.suffix == ".py"}
+        paths = [*resources.board_paths(), *sorted(modules)]
+        job = {
+            "settings": settings,
+            "paths": [str(resources.umqtt_folder())] if self.deployed else paths,
+            "files": {name: base64.b64encode(files[name].read_bytes()).decode() for name in files},
+            "broker": self.broker,
+            "flash": str(self.flash.resolve()),
+            "trace": self.trace and str(self.trace.resolve()),
+            "faults": list(self.faults),
+            "uarts": self._lines,
+            "deployed": self.deployed,
+            "lifeline": self._lifeline,
+        }
+        micropython = self.runtime == "micropython"
+        self.process = subprocess.Popen(
+            resources.micropython("-c", _ENTRY) if micropython else [sys.executable, "-Pc", _ENTRY],
+            env=resources.micropython_environment(),
+            stdin=subprocess.PIPE,
+            stdout=self.log,
+            stderr=self.log,
+            pass_fds=[self._lifeline, *(descriptor for _, descriptor in self._lines)],
+        )
+        if pipe := self.process.stdin:
+            with pipe:
+                pipe.write(json.dumps(job, ensure_ascii=False).encode() + b"\n")
+
+    def cut_power(self) -> None:
+        self.process.kill()
+        self.process.wait()
+
+    def edges(self, channel: str | None = None) -> list[dict[str, Any]]:
+        """What the simulated hardware has seen, from the trace."""
+        lines = self.trace.read_text().splitlines() if self.trace else []
+        return [edge for edge in map(json.loads, lines) if channel in (None, edge["channel"])]
+
+    def starts(self, channel: str) -> int:
+        return sum(edge["on"] for edge in self.edges(channel))
+
+    def _claim_image(self, stack: ExitStack) -> None:
+        world = Path(f"{self.flash}.world")
+        self.flash.parent.mkdir(parents=True, exist_ok=True)
+        image = stack.enter_context(self.flash.open("ab"))
+        try:
+            fcntl.flock(image, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise UsageError(f"another simulator is running on {self.flash}") from None
+        if not image.tell():  # a new board, in a new world
+            world.unlink(missing_ok=True)
+            image.write(b"\xff" * BLOCK * BLOCKS)
+            image.flush()
+        if image.tell() % BLOCK:
+            raise UsageError(f"{self.flash} is no flash image: its size is not whole 4 KiB blocks")
+        world.touch()
+        if self.trace:
+            self.trace.touch()
+
+
+def _terminal(stack: ExitStack, link: Path) -> int:
+    """Make `link` point at a new pseudo-terminal, and return the board's end."""
+    if link.exists() and not link.is_symlink():
+        raise UsageError(f"{link} exists, and is not a link")
+    board_end, host_end = os.openpty()
+    stack.callback(os.close, board_end)
+    stack.callback(os.close, host_end)  # kept open, so that hosts may come and go
+    tty.setraw(host_end)
+    os.set_blocking(board_end, False)
+    link.unlink(missing_ok=True)
+    link.symlink_to(os.ttyname(host_end))
+    stack.callback(link.unlink, missing_ok=True)
+    return board_end

@@ -1,0 +1,247 @@
+"""Fakes of an ESP32's `machine`, `esp32`, `time`, `os`, `sys` and `errno`, quirks included."""
+
+import io
+import sys
+import time
+
+from actonce_sim.runtime import runtime
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from actonce_sim.board import Board
+
+POWER_ON, HARD_RESET, WATCHDOG, DEEP_SLEEP, SOFT_RESET = 1, 2, 3, 4, 5
+EPOCH_S = 946684800  # the board counts from 2000
+_PERIOD = 1 << 30
+
+
+class Module:
+    def __init__(self, **members: object) -> None:
+        for name in members:
+            setattr(self, name, members[name])
+
+
+def modules(board: "Board") -> "dict[str, Any]":
+    return {
+        "machine": _machine(board),
+        "esp32": _esp32(board),
+        "time": _time(board),
+        "os": _Os(board),
+        "sys": _sys(board),
+        # newlib's numbers, some of which are not Linux's
+        "errno": Module(
+            ENOENT=2, EIO=5, EAGAIN=11, EEXIST=17, EINVAL=22, ECONNRESET=104, ETIMEDOUT=116,
+            EHOSTUNREACH=118, EINPROGRESS=119, ENOTCONN=128,
+        ),
+    }  # fmt: skip
+
+
+def _time(board: "Board") -> Module:
+    def ticks_add(ticks: int, delta: int) -> int:
+        if not -_PERIOD // 2 < delta < _PERIOD // 2:
+            raise OverflowError("ticks interval overflow")
+        return (ticks + delta) % _PERIOD
+
+    def seconds() -> int:
+        return (board.time.unix_us() - board.rtc_zero_us) // 1000000
+
+    return Module(
+        ticks_ms=lambda: (board.time.unix_us() - board.ticks_zero_us) // 1000 % _PERIOD,
+        ticks_us=lambda: (board.time.unix_us() - board.ticks_zero_us) % _PERIOD,
+        ticks_diff=lambda end, start: (end - start + _PERIOD // 2) % _PERIOD - _PERIOD // 2,
+        ticks_add=ticks_add,
+        sleep_ms=board.sleep_ms,
+        time=seconds,
+        time_ns=lambda: (board.time.unix_us() - board.rtc_zero_us) * 1000,
+        gmtime=lambda at=None: tuple(time.gmtime((seconds() if at is None else at) + EPOCH_S))[:8],
+    )
+
+
+def _sys(board: "Board") -> Module:
+    def print_exception(error: BaseException) -> None:
+        text = io.StringIO()
+        runtime.print_exception(error, text)
+        board.print(text.getvalue())
+
+    return Module(
+        print_exception=print_exception, platform="esp32", implementation=sys.implementation
+    )
+
+
+class _Os:
+    def __init__(self, board: "Board") -> None:
+        self._board = board
+
+    def urandom(self, count: int) -> bytes:
+        return self._board.world.chance.bytes(count)
+
+    def __getattr__(self, name: str) -> "Any":
+        if name in ("replace", "fsync", "path", "makedirs"):
+            raise AttributeError(name)
+        return getattr(self._board.volume, name)
+
+    def listdir(self, path: str = "/") -> "list[str]":
+        return [entry[0] for entry in self._board.volume.ilistdir(path)]
+
+
+def _esp32(board: "Board") -> Module:
+    class NVS:
+        def __init__(self, namespace: str) -> None:
+            self._prefix = "nvs:" + namespace + ":"
+
+        def get_i32(self, key: str) -> "Any":
+            if self._prefix + key not in board.world.lasting:
+                raise OSError(-0x1102, "ESP_ERR_NVS_NOT_FOUND")
+            return board.world.lasting[self._prefix + key]
+
+        def set_i32(self, key: str, value: int) -> None:
+            if len(key) > 15:
+                raise OSError(-0x1109, "ESP_ERR_NVS_KEY_TOO_LONG")
+            if not -(1 << 31) <= value < 1 << 31:
+                raise OverflowError("overflow converting long int to machine word")
+            board.write_nvs(self._prefix + key, value)
+
+        def commit(self) -> None:
+            pass
+
+    return Module(NVS=NVS, gpio_deep_sleep_hold=lambda on: setattr(board, "sleep_hold", on))
+
+
+def _machine(board: "Board") -> Module:
+    world = board.world
+
+    class Pin:
+        IN, OUT, PULL_DOWN, PULL_UP, IRQ_RISING, IRQ_FALLING = 1, 3, 1, 2, 1, 2
+
+        def __init__(self, number: int, *args: "Any", **options: "Any") -> None:
+            if not 0 <= number <= 48:
+                raise ValueError("invalid pin")
+            self.number = number
+            self._pull = self._latch = 0
+            self.init(*args, **options)
+
+        def init(
+            self, mode: int = 0, pull: "Any" = None, value: "Any" = None, hold: "Any" = None
+        ) -> None:
+            board.require_power()
+            self._pull = pull
+            if value is not None:
+                self._latch = int(bool(value))
+            if hold is not None:
+                world.held.discard(self.number)
+            if mode:
+                world.drive(self.number, self._latch if mode == Pin.OUT else None)
+            if hold:
+                world.held.add(self.number)
+
+        def value(self, level: "Any" = None) -> "int | None":
+            board.require_power()
+            number = self.number
+            if level is not None:
+                self._latch = int(bool(level))
+                if number in world.levels:
+                    world.drive(number, self._latch)
+                return None
+            if number in world.levels:  # the pad, not the contact
+                return world.levels[number]
+            return (
+                world.inputs[number]() if number in world.inputs else int(self._pull == Pin.PULL_UP)
+            )
+
+        def irq(self, handler: "Any" = None, trigger: int = 3) -> None:
+            """A plant that changes an input calls `world.watchers[pin]()`."""
+            world.watchers[self.number] = lambda: (
+                handler(self) if handler and trigger & (1 if self.value() else 2) else None
+            )
+
+    class PWM:
+        def __init__(self, pin: Pin, freq: int = 5000, duty_u16: int = 32768) -> None:
+            self._number = pin.number
+            board.pwm_pins.add(pin.number)
+            self.duty_u16(duty_u16)
+
+        def duty_u16(self, duty: int) -> None:
+            board.require_power()
+            world.drive(self._number, int(duty > 0))
+
+    class ADC:
+        ATTN_11DB = 3
+
+        def __init__(self, pin: Pin, atten: int = 3) -> None:
+            self._number = pin.number
+
+        def read_uv(self) -> int:
+            source = world.voltages.get(self._number)
+            return max(142, min(source() if source else 0, 3150)) * 1000  # it saturates
+
+    class UART:
+        def __init__(
+            self, number: int, baudrate: int = 115200, rxbuf: int = 256, **_: object
+        ) -> None:
+            self._line = world.line(number)
+            self._room = rxbuf
+            self.read()  # what came before is discarded
+
+        def any(self) -> int:
+            board.require_power()
+            line = self._line
+            if line.stream:
+                line.to_board += line.stream.read(self._room - len(line.to_board)) or b""
+            if len(line.to_board) > self._room:  # the rest overflowed
+                line.to_board = line.to_board[: self._room]
+            return len(line.to_board)
+
+        def read(self, count: int = 65536) -> "bytes | None":
+            if not self.any():
+                return None
+            line = self._line
+            data, line.to_board = line.to_board[:count], line.to_board[count:]
+            return data
+
+        def write(self, data: bytes) -> int:
+            board.require_power()
+            if self._line.stream:
+                self._line.stream.write(data)
+            else:
+                self._line.from_board += bytes(data)
+            return len(data)
+
+        def txdone(self) -> bool:
+            return True
+
+    class WDT:
+        def __init__(self, id: int = 0, timeout: int = 5000) -> None:
+            board.watchdog_ms = timeout
+            board.fed_ms = board.time.unix_ms()
+
+        def feed(self) -> None:
+            board.check_watchdog()
+            board.fed_ms = board.time.unix_ms()
+
+    class RTC:
+        def datetime(self, date: "tuple[int, ...]") -> None:
+            year, month, day, _, hour, minute, second, _ = date
+            days = sum([366 if y % 4 == 0 else 365 for y in range(2000, year)]) + day - 1
+            days += sum(
+                (31, 29 if year % 4 == 0 else 28, 31, 30, 31, 30, 31, 31, 30, 31, 30)[: month - 1]
+            )
+            seconds = ((days * 24 + hour) * 60 + minute) * 60 + second
+            board.rtc_zero_us = board.time.unix_us() - seconds * 1000000
+
+        def memory(self, data: "bytes | None" = None) -> bytes:
+            if data is not None:
+                if len(data) > 2048:
+                    raise ValueError("buffer too long")
+                board.rtc_memory = bytes(data)
+            return board.rtc_memory
+
+    return Module(
+        Pin=Pin, PWM=PWM, ADC=ADC, UART=UART, WDT=WDT, RTC=RTC,
+        PWRON_RESET=POWER_ON, HARD_RESET=HARD_RESET, WDT_RESET=WATCHDOG,
+        DEEPSLEEP_RESET=DEEP_SLEEP, SOFT_RESET=SOFT_RESET,
+        reset_cause=lambda: board.cause,
+        reset=lambda: board.halt(HARD_RESET),
+        deepsleep=lambda ms: board.halt(DEEP_SLEEP, ms),
+    )  # fmt: skip

@@ -1,0 +1,101 @@
+"""NOR flash: erasing sets a block's bits, programming only clears them, and power can fail."""
+
+from actonce_sim.timebase import Chance
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+    from actonce_sim.timebase import VirtualTime
+
+BLOCK = 4096
+BLOCKS = 512  # the stock volume of a 4 MiB board
+_BLANK = b"\xff" * BLOCK
+
+
+class PowerCut(BaseException):
+    """Unwinds the firmware. Nothing that it does afterwards reaches flash, pins or network."""
+
+
+class Flash:
+    """`fuse(kind)` is asked before each "program" and "erase". It returns None to go on, or the
+    percentage of the operation that is done when the power fails.
+
+    Times are modelled on a W25Q32JV's nominal figures, and pass on `time` if that is set.
+    """
+
+    def __init__(self, blocks: int = BLOCKS, image: "bytes | None" = None) -> None:
+        self.data = bytearray(image or _BLANK * blocks)
+        self.blocks = len(self.data) // BLOCK
+        self.file: Any = None  # unbuffered; gets every change at once, so a kill loses none
+        self.time: VirtualTime | None = None
+        self.fuse: Callable[[str], int | None] | None = None
+        self.on_cut: Callable[[], object] | None = None
+        self.failing = False  # every program and erase reports an I/O error
+        self.erase_us, self.page_us, self.read_kib_us = 45000, 400, 100
+        self.wear = [0] * self.blocks
+        self.erases = self.programs = self.bytes_read = self.modelled_us = 0
+        self.epoch = 0  # rises at each cut, which ends every mount made before it
+        self._chance = Chance(1)
+        self._view = memoryview(self.data)
+
+    def volume(self) -> "Any":
+        """Mount LittleFS, formatting a blank chip first, as an ESP32 does at start-up."""
+        from actonce_sim.runtime import runtime
+
+        return runtime.mount(self)
+
+    def blank(self) -> bool:
+        return self.data[:BLOCK] == _BLANK
+
+    def cut(self) -> None:
+        self.epoch += 1
+
+    def read(self, address: int, size: int) -> memoryview:
+        self.bytes_read += size
+        self._spend(size * self.read_kib_us >> 10)
+        return self._view[address : address + size]
+
+    def program(self, address: int, data: "bytes | bytearray") -> None:
+        size = len(data)
+        self.programs += 1
+        self._spend(((address + size - 1) // 256 - address // 256 + 1) * self.page_us)
+        done = self.fuse("program") if self.fuse else None
+        if done is not None and done < 100:
+            # The bytes before the cut are whole, and the next few have only some bits cleared.
+            whole = size * done // 100
+            weak = [byte | self._chance.below(256) for byte in data[whole : whole + 4 * (done > 0)]]
+            data = bytes(data[:whole]) + bytes(weak)
+        old = self.data[address : address + len(data)]
+        if old != _BLANK[: len(data)]:
+            data = bytes([old[at] & data[at] for at in range(len(data))])
+        self._change(address, data, done)
+
+    def erase(self, block: int) -> None:
+        self.erases += 1
+        self.wear[block] += 1
+        self._spend(self.erase_us)
+        done = self.fuse("erase") if self.fuse else None
+        data = _BLANK
+        if done is not None and done < 100:
+            # Cells let go at different times, all over the block.
+            cells = bytearray(self.data[block * BLOCK : (block + 1) * BLOCK])
+            for _ in range(done * done // 4):
+                cells[self._chance.below(BLOCK)] |= self._chance.below(256)
+            data = bytes(cells)
+        self._change(block * BLOCK, data, done)
+
+    def _change(self, address: int, data: "bytes | bytearray", done: "int | None") -> None:
+        self._view[address : address + len(data)] = data
+        if self.file:
+            self.file.seek(address)
+            self.file.write(data)
+        if done is not None:
+            (self.on_cut or self.cut)()
+            raise PowerCut
+
+    def _spend(self, us: int) -> None:
+        self.modelled_us += us
+        if self.time:
+            self.time.spend_us(us)
