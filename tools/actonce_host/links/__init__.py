@@ -3,8 +3,12 @@
 Each module here gives `add_arguments(parser)` for its own flags, and `open_link(args) -> Link`.
 """
 
+import argparse
+import importlib.util
 from dataclasses import dataclass
 from typing import Any, Protocol
+
+from actonce_host.errors import UsageError
 
 
 @dataclass
@@ -22,3 +26,24 @@ class Link(Protocol):
     def receive(self, timeout_s: float) -> Message | None: ...
 
     def close(self) -> None: ...
+
+
+def add_arguments(parser: argparse.ArgumentParser, console: bool = True) -> None:
+    """Add every link's flags. Without `console`, --port is left for the caller's own use."""
+    for name in ("mqtt", "radio", "console")[: 2 + console]:
+        if importlib.util.find_spec(f"{__name__}.{name}"):
+            _module(name).add_arguments(parser)
+
+
+def open_link(args: argparse.Namespace) -> Link:
+    """The link that the flags choose: MQTT, unless they name a serial port."""
+    flags = {"mqtt": "broker", "console": "port", "radio": "radio"}
+    chosen = [name for name, flag in flags.items() if getattr(args, flag, None)]
+    if len(chosen) > 1:
+        raise UsageError("give only one of " + " and ".join(f"--{flags[n]}" for n in chosen))
+    link: Link = _module(chosen[0] if chosen else "mqtt").open_link(args)
+    return link
+
+
+def _module(name: str) -> Any:
+    return importlib.import_module(f"{__name__}.{name}")  # each imports Message from here
