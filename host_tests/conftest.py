@@ -3,6 +3,8 @@ import os
 
 import pytest
 
+import traffic
+
 from actonce_host import brokers, profile, resources
 
 # MicroPython reads no TOML, so portable tests get the shipped profiles ready-made.
@@ -21,6 +23,10 @@ def runtime(request):
 
 @pytest.fixture
 def mosquitto(tmp_path):
-    """Real Mosquitto's address."""
+    """Real Mosquitto's address. Whatever a board says on it is held against the schema."""
     with brokers.mosquitto(tmp_path) as port:
+        tap = traffic.Tap((brokers.LOOPBACK, port), topic="devices/#")
         yield brokers.LOOPBACK, port
+        tap.close()
+    for topic, payload in tap.messages:
+        traffic.check(topic, payload)

@@ -40,6 +40,7 @@ class Controller:
         # Each gets a command whose state is new, or a waiting one with the error that it met.
         self.listeners: list[Callable[[Record, FrameError | None], object]] = []
         self.inputs: dict[str, Any] = {}  # local inputs by name; state() shows their `active`
+        self.reached: dict[str, int] = {}  # per ID space: a rank that a reset must cover too
         self.changes = 0  # rises whenever state() would differ
         self.inbox: list[Record] = []
         self.active = journal.interrupted  # from its reservation until its result is on flash
@@ -137,7 +138,7 @@ class Controller:
         held = [channel.name for channel in self.channels if channel.hold]
         self.journal.interrupted = self.active
         try:
-            self.journal = reset(self.journal, {latest.space: latest.rank()}, held)
+            self.journal = reset(self.journal, self.reached | {latest.space: latest.rank()}, held)
         except OSError:
             # The new identity may be on flash already, so the old one must not be written to.
             self.journal.check("reset_journal could not write to flash")
@@ -243,8 +244,10 @@ class Controller:
         record.withdrawn = True
         record.fingerprint = record.size = None
         record.args = {}
-        record.reason = record.reason or "busy"
+        record.reason = "busy"
         self._retry_ms = 0
+        self.inbox.remove(record)
+        self.inbox.insert(0, record)
 
     def _serve_inbox(self) -> None:
         if self.journal.damage:
@@ -259,8 +262,10 @@ class Controller:
             except FrameError as error:
                 if not record.withdrawn:
                     self.inbox.remove(record)
-                self._tell(record, error)
-                return
+                if not record.withdrawn or record.reason == "busy":  # once for each cancel
+                    self._tell(record, error)
+                record.reason = "journal_full"
+                continue
             if not reason:
                 busy = True
             elif not record.withdrawn:
@@ -272,7 +277,7 @@ class Controller:
     def _take_turn(self, record: Record) -> "str | None":
         """Start or settle a command, or say why it waits."""
         if self.clock.now() < self._retry_ms:
-            return record.reason or "busy"
+            return "journal_full"
         if record.withdrawn:
             if self._enter(record, "cancelled"):
                 raise FrameError("not_recorded", "the journal is full")

@@ -10,6 +10,7 @@ from actonce.strictjson import dumps
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
+    from typing import Any
 
     from actonce.controller import Controller
     from interfaces import Document
@@ -61,11 +62,13 @@ class Native:
     def __init__(
         self,
         controller: "Controller",
-        send: "Callable[[str, str], object]",
+        send: "Callable[[str, Any], object]",
         operations: "dict[str, Callable[[Document], object]] | None" = None,
+        encode: "Callable[[Document], object]" = dumps,
     ) -> None:
         self._controller = controller
         self._send = send
+        self._encode = encode
         self._operations = {} if operations is None else operations
         self._questions: list[tuple[str, int]] = []  # unanswered time requests: nonce, uptime
         self._asked_ms = self._stated_ms = -1000000
@@ -126,7 +129,7 @@ class Native:
         if ref is not None:
             document["ref"] = ref
         controller.supervise()
-        self._send("state", dumps(controller.stamp(document)))
+        self._send("state", self._encode(controller.stamp(document)))
 
     def _command(self, fields: "Document", size: int, retained: bool) -> None:
         record = Record("", envelope.command_id(fields), envelope.unix_ms(fields, "expiresAt"))
@@ -208,4 +211,4 @@ class Native:
         self._emit(event)
 
     def _emit(self, event: "Document") -> None:
-        self._send("events", dumps(self._controller.stamp(event)))
+        self._send("events", self._encode(self._controller.stamp(event)))

@@ -110,9 +110,13 @@ class MqttLink:
                 for talker in self.talkers:
                     talker(now)
 
+    def drained(self) -> bool:
+        """Online, with nothing left to send: a long series may publish its next message."""
+        guard = self._guard
+        return bool(self.online and guard and not guard.queued and not guard.sending)
+
     def needed_ms(self, now: int) -> int:
-        busy = not self._guard or self._guard.queued or self._guard.sending
-        return now if busy or not self.online else self._heard_ms
+        return self._heard_ms if self.drained() else now
 
     def close(self) -> None:
         """Leave without DISCONNECT, so that the broker publishes the last will."""

@@ -18,7 +18,18 @@ if TYPE_CHECKING:
     from interfaces import Document, Input
 
 # In the order in which they are stepped. Inputs follow the links, so a held stop is heard last.
-SECTIONS = ("wifi", "sntp", "mqtt", "duster", "console", "radio", "inputs", "sleep", "watchdog")
+SECTIONS = (
+    "wifi",
+    "sntp",
+    "mqtt",
+    "duster",
+    "home_assistant",
+    "console",
+    "radio",
+    "inputs",
+    "sleep",
+    "watchdog",
+)
 OUTPUT_KEYS = ("pin", "set_pin", "reset_pin", "forward_pin", "reverse_pin")
 
 

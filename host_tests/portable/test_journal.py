@@ -1,0 +1,174 @@
+"""Turnover, damage and reset, as a server sees them."""
+
+from portable.rig import Rig, verdict
+
+
+def churn(rig, count, prefix="churn"):
+    for number in range(count):
+        assert verdict(rig.do(rig.frame(f"{prefix}{number}", within_ms=200))) == "confirmed"
+        rig.run(50, step_ms=50)
+
+
+def files(volume, folder="/journal"):
+    found = []
+    for entry in list(volume.ilistdir(folder)):
+        path = folder + "/" + entry[0]
+        found += files(volume, path) if entry[1] == 0x4000 else [path]
+    return found
+
+
+def fill_filesystem(volume):
+    for size in (200000, 20000, 4000):
+        try:
+            while True:
+                with volume.open(f"/fill{len(list(volume.ilistdir('/')))}", "wb") as file:
+                    file.write(bytes(size))
+        except OSError as error:
+            assert error.args[0] == 28
+
+
+def test_a_dropped_record_is_forgotten_whatever_the_clock_says():
+    rig = Rig({"journal.capacity": 8})
+    old = rig.frame("old", within_ms=300, generation=5)
+    rig.do(old)
+    churn(rig, 80)
+    rig.board.network.clock_error_ms = -3600000  # by which its deadline is ahead again
+    for _ in range(2):
+        edges = len(rig.edges("relay"))
+        for frame in (old, dict(old, op="cancel")):
+            assert verdict(rig.do(frame)) == "forgotten"
+        answer = rig.do({"op": "get", "id": "old"})
+        assert verdict(answer) == "not_found" and answer["horizon"] >= old["expiresAt"]
+        assert rig.state()["channels"]["relay"]["generation"] == 5
+        assert len(rig.edges("relay")) == edges
+        rig.reboot()
+
+
+def test_records_with_time_left_or_a_hold_outlast_turnover():
+    rig = Rig({"journal.capacity": 12})
+    lasting, held = rig.frame("lasting", within_ms=86400000), rig.move("held", 40, within_ms=900)
+    rig.do(lasting)
+    rig.begin(held)
+    for lap in range(3):
+        rig.reboot()
+        churn(rig, 45, f"lap{lap}-")
+    assert [verdict(rig.do(frame)) for frame in (lasting, held)] == ["confirmed", "unknown/restart"]
+    rig.operate("resolve", id="held")
+    churn(rig, 1)
+    assert verdict(rig.do(held)) == "forgotten" and rig.starts("drive") == 1
+
+
+def test_a_full_journal_makes_commands_wait_and_drops_the_oldest_first():
+    rig = Rig({"journal.capacity": 3})
+    frames = [rig.frame(number, within_ms=3000 - number) for number in range(3)]
+    for frame in frames:
+        rig.do(frame)
+    assert rig.state()["journal"]["free"] == 0
+    assert verdict(rig.ask(rig.frame("next"))) == "waiting/journal_full"
+    assert verdict(rig.do(dict(rig.frame("withdrawn"), op="cancel"))) == "not_recorded"
+    assert len(rig.edges("relay")) == 3
+    assert verdict(rig.outcome({"id": "next"})) == "confirmed"
+    rig.run(6000, step_ms=50)
+    assert [verdict(rig.do(frame)) for frame in frames] == ["forgotten"] * 2 + ["confirmed"]
+    assert rig.state()["journal"]["free"] == 1
+
+
+def test_the_capacity_may_change_without_loss():
+    rig = Rig({"journal.capacity": 100})
+    frames = [rig.frame("x" * 60 + str(number)) for number in range(90)]
+    for frame in frames:
+        rig.do(frame)
+    for capacity in (8, 512):
+        rig.board.settings["journal"]["capacity"] = capacity
+        rig.reboot()
+        starts = rig.starts("relay")
+        assert {verdict(rig.do(frame)) for frame in frames} == {"confirmed"}
+        assert rig.starts("relay") == starts
+
+
+def test_a_failed_reservation_starts_nothing():
+    rig = Rig()
+    toggle = rig.frame("T")
+    rig.flash.failing = True
+    assert verdict(rig.do(toggle)) == "not_recorded" and not rig.edges("relay")
+    rig.flash.failing = False
+    assert verdict(rig.do(toggle)) == "confirmed" and rig.starts("relay") == 1
+
+
+def test_field_case_18_a_full_filesystem():
+    rig = Rig()
+    churn(rig, 31)
+    last = rig.frame("last", "relay", "set", {"on": True})
+    rig.do(last)
+    fill_filesystem(rig.board.volume)
+    for attempt in range(2):
+        edges = len(rig.world.edges)
+        assert verdict(rig.do(rig.move(attempt, 40))) == "not_recorded"
+        assert len(rig.world.edges) == edges
+        assert verdict(rig.do(last)) == verdict(rig.do({"op": "get", "id": "churn0"})) == "confirmed"
+        rig.operate("stop", channel="relay")
+        assert not rig.world.plants["relay"].closed()
+        rig.reboot()
+    rig.board.volume.remove("/fill1")
+    assert verdict(rig.do(rig.move("again", 4))) == "confirmed"
+
+
+def test_no_spoilt_or_missing_file_lets_a_command_run_again():
+    rig = Rig()
+    rig.board.reload = False
+    frames = [rig.frame(number, within_ms=86400000) for number in range(40)]
+    for frame in frames:
+        rig.do(frame)
+    rig.board.cut_power()
+    image, damaged = bytes(rig.flash.data), 0
+    for index, path in enumerate(files(rig.flash.volume())):
+        rig.flash.data[:] = image
+        volume = rig.flash.volume()
+        with volume.open(path, "rb") as file:
+            data = bytearray(file.read())
+        data[len(data) // 2] ^= 4
+        with volume.open(path, "wb") as file:
+            file.write(data)
+        if index % 2:
+            volume.remove(path)
+        rig.reboot()
+        answers = {verdict(rig.do(frames[at])) for at in (0, 20, 33, 39)}
+        assert answers in ({"confirmed"}, {"journal_damaged"}), path
+        damaged += answers == {"journal_damaged"}
+        rig.board.cut_power()
+    assert damaged == 16 + 2 and rig.starts("relay") == 20  # unfolded entries, page and seal
+
+
+def test_a_journal_that_has_gone_is_damage_until_it_is_reset():
+    rig = Rig({"channels.relay.on_boot": "on"})
+    old = rig.frame("old", "supply")
+    rig.do(old)
+    rig.board.cut_power()
+    rig.flash.data[:] = b"\xff" * len(rig.flash.data)
+    rig.reboot()
+    stale = rig.state()["boot"]
+    rig.reboot()
+    answer = rig.do(old)
+    assert (answer["error"], answer["retry"]) == ("journal_damaged", True)
+    assert rig.operate("stop", channel="relay")["journal"]["damage"]
+    assert not rig.world.plants["relay"].closed()
+    reset = {"op": "reset_journal", "boot": answer["boot"], "horizon": old["expiresAt"]}
+    assert rig.ask(dict(reset, boot=stale))["error"] == "conflict"
+    state = rig.operate(**reset)
+    assert state["boot"][:8] != answer["boot"][:8] and state["journal"]["damage"] is None
+    fresh = rig.frame("fresh", within_ms=99000)
+    assert verdict(rig.do(fresh)) == "confirmed"
+    assert rig.ask(reset)["error"] == "conflict"
+    rig.reboot()
+    assert verdict(rig.do(old)) == "forgotten" and verdict(rig.do(fresh)) == "confirmed"
+    refusal = rig.do(rig.move("move", 4))
+    assert verdict(refusal) == "rejected/unresolved" and rig.starts("supply") == 1
+    rig.operate("resolve", id=refusal["heldBy"])
+    assert verdict(rig.do(rig.move("move again", 4))) == "confirmed"
+
+
+def test_a_reset_with_too_low_a_horizon_still_covers_what_could_be_read():
+    rig = Rig()
+    toggle = rig.frame("T")
+    rig.operate("reset_journal", boot=rig.do(toggle)["boot"], horizon=0)
+    assert verdict(rig.do(toggle)) == "forgotten" and len(rig.edges("relay")) == 1
