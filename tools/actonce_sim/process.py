@@ -37,7 +37,14 @@ def board_for(job: "dict[str, Any]") -> Board:
     trace = runtime.host_open(job["trace"] or "/dev/null", "ab")
     board.world.on_edge = lambda edge: trace.write((json.dumps(edge) + "\n").encode())
     console = runtime.host_open(1, "wb")
-    board.echo = lambda line: console.write((line + "\n").encode())
+    wired = board.echo  # with [console], log lines go there too
+
+    def echo(line: str) -> None:
+        console.write((line + "\n").encode())
+        if wired:
+            wired(line)
+
+    board.echo = echo
     for uart, descriptor in job["uarts"]:
         board.world.line(uart).stream = runtime.host_open(descriptor, "r+b")
     return board

@@ -1,0 +1,49 @@
+"""Stored records as `actonce journal` shows them. A board loads this only when it is asked."""
+
+from actonce import envelope
+from actonce.channel import shown
+from actonce.strictjson import dumps
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from actonce.controller import Controller
+    from actonce.journal import Journal
+    from actonce.record import Record
+    from interfaces import Document
+
+PAGE = 8
+
+
+def entry(journal: "Journal", record: "Record") -> "Document":
+    fields = {
+        "serial": record.serial,
+        "id": record.id,
+        "dialect": record.space.lstrip("#") or None,
+        "channel": record.channel,
+        "generation": record.generation,
+        "expiresAt": record.expires_ms,
+        "boot": record.boot and journal.boot_name(record.boot),
+        "startedMs": record.started_ms,
+        "state": record.state,
+        "reason": record.reason,
+        "source": record.source,
+        "value": shown(record.value, record.places),
+        "unit": record.unit,
+        "ageMs": record.age_ms,
+    }
+    return {key: fields[key] for key in fields if fields[key] is not None}
+
+
+def page(controller: "Controller", fields: "Document") -> str:
+    """The first few of the `newest` records. Counted from the end, a turnover skips none."""
+    count = fields.get("newest")
+    if type(count) is not int or count < 1:
+        raise envelope.malformed("newest must be an integer, 1 or more")
+    controller.require_quiet()
+    entries = []
+    for record in controller.journal.newest(count):
+        entries.append(entry(controller.journal, record))
+        if len(entries) >= PAGE:
+            break
+    ref = fields["ref"] if envelope.is_id(fields.get("ref")) else None
+    return dumps(controller.stamp({"records": entries, "ref": ref}))
