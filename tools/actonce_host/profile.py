@@ -1,15 +1,17 @@
 """Reads a TOML profile, checks it against keys/, and gives the settings that a board gets."""
 
 import difflib
+import importlib
 import math
+import pkgutil
 import re
 import tomllib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from actonce_host import resources
+from actonce_host import resources, rules
 from actonce_host.errors import UsageError
 
 Table = dict[str, Any]
@@ -24,6 +26,7 @@ class Pin:
     key: str  # such as channels.relay.pin
     number: int
     use: str  # output, input or analog
+    pull_key: str | None = None  # the key of its internal resistor, if that is on
 
 
 @dataclass
@@ -34,12 +37,17 @@ class Profile:
     pins: list[Pin] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    secrets: list[str] = field(default_factory=list)  # the keys that hold one
+
+    def uses(self, section: str) -> bool:
+        return section in self.settings and self.settings[section].get("enabled") is not False
 
 
 def load(name: str | Path, overrides: Iterable[str] = ()) -> Profile:
     """`name` is a file or one of the shipped boards. Raises UsageError with every problem."""
     path = locate(name)
     document = _read(path)
+    in_profile = set(_filled_keys(document))
     secrets = path.with_suffix(".secrets.toml")
     if secrets.exists():
         _merge(document, _read(secrets))
@@ -47,6 +55,13 @@ def load(name: str | Path, overrides: Iterable[str] = ()) -> Profile:
         _merge(document, _override(override))
     profile = Profile(path)
     _check_sections(profile, document)
+    for key in sorted(in_profile.intersection(profile.secrets)):
+        profile.warnings.append(
+            f"{key}: a secret, in a file that gets shared; move it to {secrets.name}"
+        )
+    if not profile.problems:
+        for rule in pkgutil.iter_modules(rules.__path__):
+            importlib.import_module(f"{rules.__name__}.{rule.name}").check(profile)
     if profile.problems:
         raise UsageError("\n  ".join([f"{path.name} needs mending:", *profile.problems]))
     return profile
@@ -68,12 +83,29 @@ def keys_of(name: str) -> Table:
 
 
 def _read(path: Path) -> Table:
+    if path.stat().st_size > 1 << 18:
+        raise UsageError(f"{path.name} is over 256 KiB, which is too large for a profile")
     try:
         return _fold(tomllib.loads(path.read_text("utf-8-sig")), path.name)
     except UnicodeError:
         raise UsageError(f"{path.name} is not UTF-8: save it again as UTF-8") from None
     except tomllib.TOMLDecodeError as error:
-        raise UsageError(f"{path.name} is not TOML: {error}") from None
+        raise UsageError(f"{path.name} is not TOML: {error}{_toml_hint(path, error)}") from None
+    except RecursionError:
+        raise UsageError(f"{path.name} is nested too deeply to be a profile") from None
+
+
+def _toml_hint(path: Path, error: Exception) -> str:
+    """Names the key on the faulty line, but not its value, which may be a secret."""
+    place = re.search(r"at line (\d+)", str(error))
+    line = path.read_text("utf-8-sig").split("\n")[int(place[1]) - 1 if place else -1]
+    key = re.match(r"\s*([\w.-]+)\s*=", line)
+    if not key or "overwrite" in str(error):
+        return f". {key[1]} is given twice; keep one" if key else ""
+    return (
+        f". For {key[1]}, write text in straight quotes ('single' if it has a backslash), "
+        "a bare number such as 0.5, or true or false"
+    )
 
 
 def _fold(table: Table, source: str) -> Table:
@@ -83,6 +115,14 @@ def _fold(table: Table, source: str) -> Table:
             raise UsageError(f"{source} has {key} twice, in different letter case: keep one")
         folded[key.strip().lower()] = _fold(value, source) if isinstance(value, dict) else value
     return folded
+
+
+def _filled_keys(table: Table, prefix: str = "") -> Iterator[str]:
+    for key, value in table.items():
+        if isinstance(value, dict):
+            yield from _filled_keys(value, f"{prefix}{key}.")
+        elif value != "":
+            yield prefix + key
 
 
 def _merge(into: Table, other: Table) -> None:
@@ -163,6 +203,10 @@ def _check_table(profile: Profile, where: str, table: Table, keys: Table) -> Tab
             checked[stored] = _check_value(profile, f"{where}.{key}", value, keys[key])
         except ValueError as error:
             profile.problems.append(f"{where}.{key}: {error}")
+    for pin in profile.pins[pin_count:]:
+        pull_key = pin.key.rpartition(".")[2].removesuffix("pin") + "pull"
+        if pull_key in keys and checked.get(pull_key) != "none":
+            pin.pull_key = pull_key
     if checked.get("enabled") is False:
         del profile.pins[pin_count:]
         return checked
@@ -186,6 +230,8 @@ def _check_value(profile: Profile, key: str, value: Any, spec: Table) -> Any:
             raise ValueError(f"write a list of {spec['count'] or 'its'} values, in [ ]")
         single = {name: spec[name] for name in spec if name != "count"}
         return [_check_value(profile, key, item, single) for item in value]
+    if kind == "secret":
+        profile.secrets.append(key)
     if is_text:
         return _check_text(profile, value, spec)
     if kind == "bool":
@@ -218,6 +264,8 @@ def _check_text(profile: Profile, value: Any, spec: Table) -> str:
         return path.name
     if kind in ("name", "word"):
         text = text.lower()
+    if kind == "word":  # ESP32-C3 is esp32c3
+        text = next((word for word in spec["choices"] if word == text.replace("-", "")), text)
     if kind == "word" and text not in spec["choices"]:
         raise ValueError(_hint(text, spec["choices"]))
     if kind == "name" and not _NAME.fullmatch(text):

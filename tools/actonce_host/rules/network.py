@@ -1,0 +1,49 @@
+"""Links, and what they depend on."""
+
+import re
+
+from actonce_host.profile import Profile
+
+
+def check(profile: Profile) -> None:
+    add = profile.problems.append
+    name = profile.settings["device"]["name"]
+    if not _is_level(name):
+        add("device.name: it is one level of a topic, so leave out / + #, controls and end spaces")
+    for section in ("mqtt", "sntp"):
+        if not profile.uses(section):
+            continue
+        if not profile.uses("wifi"):
+            add(f"[{section}]: it needs a network; add [wifi] with its ssid")
+        if not re.fullmatch(r"[A-Za-z0-9_.-]+", profile.settings[section].get("host", "default")):
+            add(f"{section}.host: write a bare name or IPv4 address; a port goes in {section}.port")
+    if profile.uses("wifi") and 0 < len(profile.settings["wifi"].get("password", "")) < 8:
+        profile.warnings.append("wifi.password: WPA2 needs 8 characters or more; check it")
+    if profile.uses("mqtt"):
+        _check_mqtt(profile)
+
+
+def _is_level(text: str) -> bool:
+    return bool(text) and text == text.strip() and text.isprintable() and not set(text) & set("/+#")
+
+
+def _check_mqtt(profile: Profile) -> None:
+    mqtt, add = profile.settings["mqtt"], profile.problems.append
+    prefix = mqtt.get("prefix", "devices")
+    if prefix.startswith("$") or not all(map(_is_level, prefix.split("/"))):
+        add("mqtt.prefix: write levels such as site/hall, with no + #, leading $ or empty level")
+    for key, needs in (
+        ("cert_file", "key_file"),
+        ("cert_file", "ca_file"),
+        ("key_file", "cert_file"),
+    ):
+        if key in mqtt and needs not in mqtt:
+            add(f"mqtt.{key}: it needs mqtt.{needs} too; add that")
+    if mqtt.get("password") and "user" not in mqtt:
+        add("mqtt.password: it needs mqtt.user too; add that")
+    if "ca_file" in mqtt and not profile.uses("sntp"):
+        add("mqtt.ca_file: certificates cannot be checked without the date; add [sntp]")
+    if "ca_file" not in mqtt and mqtt.get("port") == 8883:
+        profile.warnings.append("mqtt.port: 8883 is usually TLS, which is off; add mqtt.ca_file")
+    if "key_file" in mqtt and b"ENCRYPTED" in profile.files[mqtt["key_file"]].read_bytes():
+        add("mqtt.key_file: a board cannot ask for a passphrase; save the key without one")
