@@ -4,6 +4,8 @@ from collections.abc import Iterator
 
 from actonce_host.profile import Profile, Table, keys_of
 
+_SWITCHED = {"toggle": ["relay", "latching", "lock"], "follow": ["relay", "latching"]}
+
 
 def check(profile: Profile) -> None:
     channels = profile.settings["channels"]
@@ -20,14 +22,14 @@ def check(profile: Profile) -> None:
                 profile.problems.append(
                     f"{where}.on_boot: {first} starts on too, in the same interlock; keep one"
                 )
-    relays = [name for name in channels if channels[name]["kind"] in ("relay", "latching")]
     for name, config in profile.settings.get("inputs", {}).items():
-        stops = config["action"] == "stop"
-        allowed = list(channels) if stops else relays
-        if config.get("channel") not in allowed + [None] * stops:
-            wanted = "a channel" if stops else "a relay"
+        kinds = _SWITCHED.get(config["action"])
+        allowed = [each for each in channels if not kinds or channels[each]["kind"] in kinds]
+        if config.get("channel") not in allowed and (kinds or "channel" in config):
+            wanted = " or ".join(kinds or ["any"])
             profile.problems.append(
-                f"inputs.{name}.channel: name {wanted}; there is {', '.join(allowed) or 'none'}"
+                f"inputs.{name}.channel: name a channel of {wanted} kind; "
+                f"there is {', '.join(allowed) or 'none'}"
             )
         if name in channels:
             profile.problems.append(f"inputs.{name}: a channel has that name too; rename one")
