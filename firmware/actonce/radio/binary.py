@@ -1,0 +1,137 @@
+"""The native dialect in authenticated frames. docs/radio.md gives the reasons.
+
+A frame is obeyed only if it names the current session, and its number is above every number
+obeyed in it. Each boot takes a new session, so refusing replays costs no flash write per frame.
+"""
+
+from actonce.native import Native
+from actonce.radio import messages
+from actonce.radio.frames import LAST, UP, room
+from actonce.strictjson import dumps
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any
+
+    from actonce.controller import Controller
+    from actonce.radio.frames import Endpoint, Frame
+    from actonce.radio.port import Port
+    from interfaces import Document
+
+_OUTBOX = 16
+NUMBERS = 1 << 16  # per session
+
+
+class Binary:
+    def __init__(
+        self,
+        controller: "Controller",
+        port: "Port",
+        endpoint: "Endpoint",
+        take_session: "Callable[[], int]",
+        operations: "dict[str, Callable[[Document], object]]",
+    ) -> None:
+        self._controller = controller
+        self._port = port
+        self._endpoint = endpoint
+        self._take_session = take_session
+        self._native = Native(controller, self._post, operations, lambda document: document)
+        self._outbox: list[tuple[str, bytes]] = []  # each with what it is about
+        self._sending = b""
+        self._at = self._heard_ms = self._ask_ms = 0
+        self._answering = False
+        self._renew()
+
+    def read(self, now: int) -> bool:
+        data = self._port.read()
+        if data:
+            for frame in self._endpoint.hear(data):
+                self._take(frame, now)
+        return bool(data)
+
+    def write(self, now: int) -> None:
+        controller = self._controller
+        worn = self._number >= NUMBERS or self._identity != controller.journal.identity
+        if now < self._port.free_ms or (worn and not controller.quiet()):
+            return
+        if worn:
+            self._renew()
+        # Air time is scarce, so the time is asked for only while a command waits.
+        if controller.inbox and not self._outbox and now >= self._ask_ms:
+            self._native.step(now)
+        if not self._sending:
+            self._sending, self._at = self._next_message(), 0
+        if self._sending and self._session:
+            frame = self._endpoint.seal(self._session, self._number, self._sending, self._at)
+            self._number += 1
+            self._port.write(frame, controller.clock.now())
+            self._at += room(UP)
+            if self._at >= len(self._sending):
+                self._sending = b""
+
+    def needed_ms(self, now: int) -> int:
+        return now if self._outbox else max(self._heard_ms, min(now, self._port.free_ms))
+
+    def _renew(self) -> None:
+        self._session = self._take_session()
+        self._identity = self._controller.journal.identity
+        self._number = self._floor = 0
+        self._echo: int | None = 0  # while a hello is due: the number of the frame that drew it
+        self._sending = b""
+        # A result counts boots back from the hello's, which may now be another journal's.
+        self._outbox = [entry for entry in self._outbox if entry[0] == "state"]
+
+    def _take(self, frame: "Frame", now: int) -> None:
+        if not self._session or frame.session != self._session or frame.number <= self._floor:
+            if frame.flags & LAST:
+                self._echo = frame.number
+            return
+        self._floor, self._heard_ms = frame.number, now
+        message = self._endpoint.join(frame)
+        if not message:
+            return
+        try:
+            document, form = messages.decode(message)
+        except ValueError as error:
+            self._post("events", {"error": "malformed", "retry": False, "detail": str(error)})
+            return
+        if form == "time":
+            document["op"] = form
+        self._answering = True
+        self._native.receive(dumps(document).encode())
+        self._answering = False
+
+    def _next_message(self) -> bytes:
+        if self._echo is not None:
+            boot = self._controller.journal.boot_name()
+            hello = {"hello": boot, "echo": self._echo, "floor": self._floor}
+            self._echo = None
+            return messages.encode(hello)
+        return self._outbox.pop(0)[1] if self._outbox else b""
+
+    def _post(self, topic: str, document: "Any") -> None:
+        """Queue a document in place of any older one on its subject. Senders repeat the rest."""
+        if "dialect" in document or (topic == "state" and not self._answering):
+            return
+        for key in ("device", "boot", "seq"):  # the other end has them from the header
+            document.pop(key, None)
+        subject, form = topic, None
+        if "request" in document:
+            subject = "time"
+            self._ask_ms = self._controller.clock.now() + 4 * self._port.gap_ms
+        elif topic == "events":
+            form = "result" if "state" in document else None
+            subject = f"{form} {document.get('id')}"
+            self._flatten(document)
+        kept = [entry for entry in self._outbox if entry[0] != subject]
+        self._outbox = kept[1 - _OUTBOX :] + [(subject, messages.encode(document, form))]
+
+    def _flatten(self, event: "Document") -> None:
+        attempt = event.pop("attempt", None)
+        if attempt:
+            boot = int(attempt["boot"].split("-")[1])
+            event.update(bootsAgo=self._controller.journal.boots - boot)
+            event.update(event.pop("evidence", {}), startedMs=attempt["startedMs"])
+            if "evaluatedMs" in event:
+                event["tookMs"] = event.pop("evaluatedMs") - attempt["startedMs"]

@@ -1,0 +1,168 @@
+"""Binary frames through a radio module on a serial port. docs/radio.md has the protocol."""
+
+import argparse
+import fcntl
+import json
+import os
+import threading
+import time
+from collections import deque
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+import serial
+from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives.ciphers.aead import AESCCM
+
+from actonce import strictjson
+from actonce.radio.frames import address_of
+from actonce_host import profile, sending
+from actonce_host.errors import UsageError
+from actonce_host.links import Message
+from actonce_host.rules.radio import KEY_CURE, KEY_VARIABLE, is_key
+from actonce_host.station import Station
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--radio", metavar="PORT", help="use binary frames through the radio on this serial port")
+    add(
+        "--radio-profile",
+        action="append",
+        default=[],
+        metavar="PROFILE",
+        help=f"a device's profile, for its key and [radio] settings (default: {KEY_VARIABLE})",
+    )
+
+
+def open_link(args: argparse.Namespace) -> "RadioLink":
+    devices: dict[str, dict[str, Any]] = {}
+    for name in args.radio_profile:
+        settings = profile.load(name).settings
+        devices[settings["device"]["name"]] = settings.get("radio", {})
+    if not devices and getattr(args, "device", None):
+        devices[args.device] = {}
+    if not devices:
+        raise UsageError("give --radio-profile once for each device on the radio")
+    for device, config in devices.items():
+        if config.get("dialect") == "text":
+            raise UsageError(f"{device} speaks the text dialect, and --radio needs binary frames")
+        if not is_key(config.setdefault("key", os.environ.get(KEY_VARIABLE, "").strip())):
+            raise UsageError(
+                f"no key for {device}: set {KEY_VARIABLE}, or give --radio-profile; {KEY_CURE}"
+            )
+    if len({config["key"].lower() for config in devices.values()}) < len(devices):
+        raise UsageError(
+            "two devices share a radio key, so their nonces may meet; give each its own"
+        )
+    return RadioLink(args.radio, devices, platformdirs.user_state_path("actonce") / "radio-number")
+
+
+class Cipher:
+    def __init__(self, key: str) -> None:
+        self._ccm = AESCCM(bytes.fromhex(key), tag_length=8)
+
+    def seal(self, nonce: bytes, plain: bytes) -> bytes:
+        return self._ccm.encrypt(nonce, plain, None)
+
+    def open(self, nonce: bytes, sealed: bytes) -> bytes | None:
+        try:
+            return self._ccm.decrypt(nonce, sealed, None)
+        except InvalidTag:
+            return None
+
+
+class Numbers:
+    """Packet numbers that never repeat: each block is on disk before any of it is used.
+
+    A block starts no lower than the time in hundredths of a second, in case the file is lost.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._next = self._end = 0
+
+    def take(self, count: int, floor: int) -> int:
+        if self._next <= floor or self._next + count > self._end:
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+            self._path.touch()
+            with self._path.open("r+b", buffering=0) as file:
+                fcntl.flock(file, fcntl.LOCK_EX)
+                stored = int.from_bytes(file.read(5), "big")
+                first = max(stored, self._end, floor + 1, time.time_ns() // 10_000_000)
+                end = first + max(count, 64)
+                if end >> 40:
+                    raise UsageError(f"the packet numbers are used up; see {self._path}")
+                file.seek(0)
+                file.write(end.to_bytes(5, "big"))
+                os.fsync(file.fileno())
+            self._next, self._end = first, end
+        self._next += count
+        return self._next - count
+
+
+class RadioLink:
+    """`devices` maps names to their [radio] sections. One thread may send while one receives."""
+
+    def __init__(self, port: str, devices: dict[str, dict[str, Any]], numbers: Path) -> None:
+        take = Numbers(numbers).take
+        self._stations = {
+            name: Station(name, each.get("address", address_of(name)), Cipher(each["key"]), take)
+            for name, each in devices.items()
+        }
+        self._gap_s = max(each.get("gap_ms", 100) for each in devices.values()) / 1000
+        self._free_s = 0.0
+        self._heard: deque[Message] = deque()
+        self._lock = threading.Lock()
+        baud = next(iter(devices.values())).get("baud", 9600)
+        try:
+            self._port = serial.Serial(port, baud, write_timeout=5, exclusive=True)
+        except serial.SerialException as error:
+            busy = "lock" in str(error)
+            raise UsageError(f"{port} is in use by another program" if busy else error) from None
+
+    def send(self, device: str, frame: dict[str, Any]) -> None:
+        if device not in self._stations:
+            raise UsageError(f"no radio profile is for {device}, only {', '.join(self._stations)}")
+        try:
+            document = json.loads(sending.encode(frame), parse_float=_pair, parse_constant=int)
+            with self._lock:
+                self._write(self._stations[device].seal(document))
+        except ValueError as error:
+            raise UsageError(f"the radio cannot carry this frame: {error}") from None
+
+    def receive(self, timeout_s: float) -> Message | None:
+        end_s = time.monotonic() + timeout_s
+        while not self._heard:
+            self._port.timeout = max(0, end_s - time.monotonic())
+            data = self._port.read(self._port.in_waiting or 1)
+            with self._lock:
+                for name, station in self._stations.items():
+                    for topic, body in station.hear(data):
+                        self._heard.append(Message(name, topic, json.loads(strictjson.dumps(body))))
+                    if station.lost:
+                        self._write(station.probe())
+            if time.monotonic() >= end_s:
+                break
+        return self._heard.popleft() if self._heard else None
+
+    def close(self) -> None:
+        self._rest()  # the next program's first frame must not follow too closely either
+        self._port.close()
+
+    def _write(self, frames: list[bytes]) -> None:
+        for frame in frames:
+            self._rest()
+            self._port.write(frame)
+            self._free_s = time.monotonic() + len(frame) * 10 / self._port.baudrate + self._gap_s
+
+    def _rest(self) -> None:
+        time.sleep(max(0, self._free_s - time.monotonic()))
+
+
+def _pair(text: str) -> tuple[int, int]:
+    """40.3 as (403, -1), as the board's own parser gives it."""
+    sign, digits, exponent = Decimal(text).normalize().as_tuple()
+    return int("".join(map(str, digits))) * (-1) ** sign, int(exponent)
