@@ -1,0 +1,28 @@
+from actonce.duster import REPEATS, Duster
+from actonce.record import FrameError
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from actonce.app import App
+    from interfaces import Document
+
+
+def attach(app: "App", config: "Document", settings: "Document") -> None:
+    controller, link = app.controller, app.mqtt
+    pins = {
+        channel["pin"]: (name, channel.get("active_low", False))
+        for name, channel in settings["channels"].items()
+        if channel["kind"] == "relay"
+    }
+    duster = Duster(controller, link, pins, **config)
+    try:
+        if not controller.journal.damage:
+            for record in controller.journal.newest(REPEATS):
+                duster.recall(record)
+    except FrameError:
+        pass  # the journal has noted its damage
+    link.routes[("consumer/request/" + controller.device).encode()] = duster.receive
+    link.greeters.append(duster.greet)
+    link.talkers.append(duster.step)
+    controller.listeners.append(duster.tell)
+    app.needed.append(duster.needed_ms)
