@@ -1,0 +1,56 @@
+"""Publishes the discovery that the host rendered, and keeps the last result retained."""
+
+from actonce.native import describe
+from actonce.record import FrameError
+from actonce.strictjson import dumps
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from actonce.controller import Controller
+    from actonce.links.mqtt import MqttLink
+    from actonce.record import Record
+
+
+class Announcer:
+    """`path` is a file of line pairs: a topic, then its payload."""
+
+    def __init__(self, controller: "Controller", link: "MqttLink", path: str) -> None:
+        self._controller = controller
+        self._link = link
+        self._path = path
+        self._at: int | None = None  # of the next message in the file, while any is left
+
+    def greet(self) -> None:
+        self._at = 0
+
+    def hear(self, status: bytes, retained: bool) -> None:
+        # A retained status comes on connecting, which has just begun the series anyway.
+        if status.strip().lower() == b"online" and not retained:
+            self.greet()
+
+    def tell(self, record: "Record", error: "FrameError | None" = None) -> None:
+        if not error and record.state not in ("waiting", "executing"):
+            self._link.send("result", dumps(describe(self._controller, record)))
+
+    def step(self, now: int) -> None:
+        """One message at a time, so that neither the heap nor the link's queue holds them all."""
+        if self._at is None or not self._link.drained() or not self._controller.quiet():
+            return
+        try:
+            with open(self._path, "rb") as file:
+                file.seek(self._at)
+                topic, config = file.readline(), file.readline()
+            if config:
+                self._at += len(topic) + len(config)
+                self._link.publish(topic[:-1].decode(), config[:-1].decode(), True)
+                return
+            for record in self._controller.journal.newest(1):
+                self.tell(record)
+        except (OSError, ValueError, MemoryError, FrameError) as error:  # the outputs matter more
+            print("home_assistant:", error)
+        self._at = None
+        self._link.send("availability", "online")
+        self._controller.changes += 1  # has the state published
+
+    def needed_ms(self, now: int) -> int:
+        return 0 if self._at is None else now
