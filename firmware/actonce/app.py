@@ -39,18 +39,23 @@ class App:
         from actonce.setup import build
 
         build(self)
-        # Start-up code is not needed again, and RAM is short.
-        package = sys.modules["actonce"]
+        self._unload()
+
+    def _unload(self) -> None:
+        """Drop start-up code and actonce.seldom. What is still in use lives on until it ends."""
         for name in list(sys.modules):
-            if name.startswith("actonce.setup") or name == "actonce.recovery":
+            path = name.split(".")
+            if path[0] == "actonce" and path[1:2] in (["setup"], ["recovery"], ["seldom"]):
                 del sys.modules[name]
-                if name.count(".") == 1:
-                    delattr(package, name[8:])
+                if len(path) == 2:
+                    delattr(sys.modules["actonce"], path[1])
 
     def step(self) -> bool:
         """One round, which waits for nothing. Returns True if more work is ready."""
         if self.watchdog:
             self.watchdog.feed()
+        if "actonce.seldom" in sys.modules:
+            self._unload()
         more = self._run(self.readers)
         self.controller.step()
         return self._run(self.writers) or more

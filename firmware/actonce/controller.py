@@ -7,8 +7,6 @@
 It never sleeps, touches no socket or pin, and knows no channel kind and no dialect.
 """
 
-import sys
-
 from actonce.channel import Args, Rejected
 from actonce.journal import ROW
 from actonce.record import FrameError, Record
@@ -116,37 +114,6 @@ class Controller:
         if channel and channel is self._running:
             self._finish(channel, "stopped")
 
-    def resolve(self, id: "str | int", name: "str | None" = None) -> None:
-        self.journal.check()
-        for held, facts in self.journal.channels.items():
-            if facts[1] and str(facts[1][1]) == str(id) and name in (None, held):
-                self.require_quiet()
-                if not self._note(held, None, facts[2]):
-                    raise FrameError("not_recorded", "the flash write failed")
-        # Where nothing is held by it, this is a repeat or too late, and state() shows which.
-
-    def reset_journal(self, boot: str, latest: Record) -> None:
-        """`latest` has the latest deadline that was ever issued, which becomes the horizon."""
-        if boot != self.journal.boot_name():
-            raise FrameError("conflict", "boot is not the current one")
-        self._check_distance(latest)
-        if not self.journal.damage or self._running:
-            self.require_quiet()
-        from actonce.recovery import reset
-
-        del sys.modules["actonce.recovery"]
-        held = [channel.name for channel in self.channels if channel.hold]
-        self.journal.interrupted = self.active
-        try:
-            self.journal = reset(self.journal, self.reached | {latest.space: latest.rank()}, held)
-        except OSError:
-            # The new identity may be on flash already, so the old one must not be written to.
-            self.journal.check("reset_journal could not write to flash")
-        self.active = None
-        self._reusable = 0
-        self.changes += 1
-        self._dismiss_all(FrameError("not_recorded", "the journal was reset"))
-
     def quiet(self) -> bool:
         """No attempt runs and no coil is energised, so slow work does no harm."""
         for channel in self.channels:
@@ -188,7 +155,7 @@ class Controller:
             "journal": {
                 "capacity": journal.capacity,
                 "used": used,
-                "free": max(0, journal.capacity - used + self._reusable),
+                "free": max(0, journal.capacity - used + min(used, self._reusable)),
                 "horizon": journal.horizons.get("", 0),
                 "damage": journal.damage,
             },
@@ -205,7 +172,7 @@ class Controller:
             for channel in self.channels:
                 facts = self.journal.channels.get(channel.name)
                 if channel.kept != (facts and facts[2]) and self.clock.now() >= self._retry_ms:
-                    self._note(channel.name, facts and facts[1], channel.kept)
+                    self.note(channel.name, facts and facts[1], channel.kept)
 
     def supervise(self) -> None:
         """Serve the channels alone. It uses no flash, so long work may call it at any point."""
@@ -230,12 +197,12 @@ class Controller:
     def _admit(self, record: Record, limit: int) -> None:
         if record.rank() <= self.journal.horizons.get(record.space, -1):
             raise FrameError("forgotten", "it is at or below the horizon, and may have run")
-        self._check_distance(record)
+        self.check_distance(record)
         if len(self.inbox) >= limit:
             raise FrameError("overloaded", "the inbox is full")
         self.inbox.append(record)
 
-    def _check_distance(self, record: Record) -> None:
+    def check_distance(self, record: Record) -> None:
         interval = self.clock.interval()
         if (record.expires_ms or 0) > (interval[1] + 2592000000 if interval else 1 << 47):
             raise FrameError("deadline_too_far", "expiresAt is more than 30 days ahead")
@@ -251,7 +218,7 @@ class Controller:
 
     def _serve_inbox(self) -> None:
         if self.journal.damage:
-            self._dismiss_all(FrameError("journal_damaged", self.journal.damage))
+            self.dismiss_all(FrameError("journal_damaged", self.journal.damage))
             return
         blocked: dict[str | None, str] = {}  # per channel: why its first command waits
         busy = bool(self.active) or not self.quiet()
@@ -282,7 +249,7 @@ class Controller:
             if self._enter(record, "cancelled"):
                 raise FrameError("not_recorded", "the journal is full")
             return None
-        self._check_distance(record)
+        self.check_distance(record)
         channel = self.channel(record.channel)
         try:
             if not channel:
@@ -404,7 +371,7 @@ class Controller:
         self._tell(record)
         return True
 
-    def _note(self, name: str, held: "list[Any] | None", kept: "Any") -> bool:
+    def note(self, name: str, held: "list[Any] | None", kept: "Any") -> bool:
         note = Record(*(held or ["", ""]))
         note.state, note.channel, note.holds, note.kept = "note", name, bool(held), kept
         return self._write(note)
@@ -418,7 +385,7 @@ class Controller:
             return False
         return True
 
-    def _dismiss_all(self, error: FrameError) -> None:
+    def dismiss_all(self, error: FrameError) -> None:
         while self.inbox:
             self._tell(self.inbox.pop(0), error)
 

@@ -55,7 +55,12 @@ def name(fields: "Document", key: str) -> str:
 def unix_ms(fields: "Document", key: str) -> int:
     value = fields.get(fold(key))
     if isinstance(value, str):
-        return _rfc3339(value.encode().strip().upper(), key)
+        from actonce import rfc3339
+
+        try:
+            return rfc3339.parse(value)
+        except ValueError as error:
+            raise malformed(f"{key} {error}")  # noqa: B904
     if isinstance(value, tuple):
         raise malformed(key + " is a float; send whole Unix milliseconds")
     if type(value) is not int:
@@ -84,29 +89,3 @@ def fill(record: Record, fields: "Document", args: "Any", pause: "Pause") -> Non
         [record.channel, record.command, record.args, record.expires_ms, generation], quote
     )
     record.fingerprint = int.from_bytes(sha256(text.encode()).digest()[:6], "big")
-
-
-def _rfc3339(text: bytes, key: str) -> int:
-    shape = bytes([0x39 if 0x30 <= byte <= 0x39 else byte for byte in text])
-    zone = shape[20:].lstrip(b"9") if shape[19:21] == b".9" else shape[19:]
-    if shape[:19] in (b"9999-99-99T99:99:99", b"9999-99-99 99:99:99"):
-        if not zone:
-            raise malformed(key + " has no offset; add Z or one such as +01:00")
-        if zone in (b"Z", b"+99:99", b"-99:99"):
-            year = int(text[:4])
-            month, day, hour, minute, second = [int(text[at : at + 2]) for at in range(5, 18, 3)]
-            east_h, east_min = (0, 0) if zone == b"Z" else (int(text[-5:-3]), int(text[-2:]))
-            days = _days(year, month) + day - 1
-            date_ok = 1 <= month <= 12 and day and days < _days(year, month + 1)
-            if date_ok and max(hour, east_h) < 24 and max(minute, east_min, second - 1) < 60:
-                minute -= (east_h * 60 + east_min) * (-1 if zone[0] == 0x2D else 1)
-                fraction = int((text[20 : len(text) - len(zone)] + b"000")[:3])
-                return max(1, (((days * 24 + hour) * 60 + minute) * 60 + second) * 1000 + fraction)
-    raise malformed(key + " is not an RFC 3339 time; send Unix milliseconds without quotes")
-
-
-def _days(year: int, month: int) -> int:
-    """From 1970 to the first of the month. Years start in March, so that leap days come last."""
-    year -= month < 3
-    before = (153 * (month + 9 if month < 3 else month - 3) + 2) // 5
-    return year * 365 + year // 4 - year // 100 + year // 400 + before - 719468

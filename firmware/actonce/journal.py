@@ -8,7 +8,6 @@ RAM holds one row per live record, oldest first: a hash of its ID (2 bytes), its
 or SLOTS plus a page), its ID space (1) and its rank (6).
 """
 
-import json
 from binascii import crc32
 
 from actonce.record import FrameError, Record, decode, pack
@@ -69,7 +68,7 @@ class Journal:
     def find(self, wanted: Record) -> "Record | None":
         """The stored result with this ID. An ID that is new almost never costs a read."""
         self.check()
-        for at in self._rows_with(_tag(wanted.space, wanted.id)):
+        for at in self.rows_with(_tag(wanted.space, wanted.id)):
             for record in self.records_at(at):
                 if record.same_id(wanted):
                     return record
@@ -79,10 +78,10 @@ class Journal:
         """What the row at byte `at` stands for: one record, or several whose rows are equal."""
         row = self.rows[at : at + ROW]
         found = []
-        for payload in self._read(row[2]):
+        for payload in self.payloads(row[2]):
             if self.row(decode(payload, 4), row[2]) == row:
                 found.append(decode(payload))
-        if len(found) < len(self._rows_with(row)):
+        if len(found) < len(self.rows_with(row)):
             self.check("a record is lost from " + file_name(row[2]))
         return found
 
@@ -120,7 +119,9 @@ class Journal:
         self.check()
         # A reservation leaves a slot for its result, which so never needs a free block.
         if self.serial - self.folded + (record.state == "executing") >= SLOTS:
-            self._fold()
+            from actonce.seldom.folding import fold_ring
+
+            fold_ring(self)
         record.serial = self.serial
         self.store.write(file_name(self.serial % SLOTS), [record.encode()], self.identity)
         self.seal(self.serial + 1)
@@ -151,45 +152,7 @@ class Journal:
         where = bytes((place, self.spaces.index(record.space)))
         return _tag(record.space, record.id) + where + record.rank().to_bytes(6, "big")
 
-    def write_page(self, page: int, payloads: "list[bytes]", previous: "int | None" = None) -> None:
-        stamps = self.stamps[:page] + [self.serial] + self.stamps[page + 1 :]
-        checkpoint = {
-            "format": FORMAT,
-            "identity": self.identity,
-            "previous": previous,
-            "serial": self.serial,
-            "boots": self.boots,
-            "pages": [len(stamps), sum(stamps)],
-            "records": len(payloads),
-            "horizons": self.horizons,
-            "channels": self.channels,
-        }
-        self.store.replace(file_name(SLOTS + page), [json.dumps(checkpoint).encode()] + payloads)
-        self.stamps, self.folded = stamps, self.serial
-
-    def _fold(self) -> None:
-        counts = list(self.counts[SLOTS : SLOTS + len(self.stamps)])
-        if len(counts) < self.capacity // 32 + 2:
-            counts.append(0)
-        target = SLOTS + counts.index(min(counts))
-        places = [place for place in [target] + list(range(SLOTS)) if self.counts[place]]
-        payloads = []
-        moved = set()
-        for place in places:
-            for payload in self._read(place):
-                rows = self._rows_with(self.row(decode(payload, 4), place))
-                if rows:
-                    payloads.append(payload)
-                    moved.update(rows)
-        if min(len(moved), len(payloads)) < sum([self.counts[place] for place in places]):
-            self.check("a record is lost")
-        self.write_page(target - SLOTS, payloads)
-        for at in moved:
-            self.counts[self.rows[at + 2]] -= 1
-            self.rows[at + 2] = target
-            self.counts[target] += 1
-
-    def _read(self, place: int) -> "list[bytes]":
+    def payloads(self, place: int) -> "list[bytes]":
         try:
             if place < SLOTS:
                 return list(self.store.read(file_name(place), self.identity))
@@ -197,7 +160,7 @@ class Journal:
         except OSError:
             return []  # every caller counts what it expected
 
-    def _rows_with(self, prefix: "bytes | bytearray") -> "list[int]":
+    def rows_with(self, prefix: "bytes | bytearray") -> "list[int]":
         """Where the rows that begin so are, newest first."""
         found = []
         at = self.rows.rfind(prefix)

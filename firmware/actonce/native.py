@@ -159,13 +159,13 @@ class Native:
                 raise FrameError("not_found", "no such channel; leave it out to stop all")
             named = fields.get("id") is not None
             controller.stop(channel, Record("", envelope.command_id(fields)) if named else None)
-        elif op == "resolve":
-            controller.resolve(envelope.command_id(fields), channel)
-        elif op == "reset_journal":
-            horizon = Record("", "", fields.get("horizon") and envelope.unix_ms(fields, "horizon"))
-            if type(horizon.expires_ms) is not int:
-                raise envelope.malformed("horizon is required: the latest deadline issued, or 0")
-            controller.reset_journal(envelope.name(fields, "boot"), horizon)
+        elif op in ("resolve", "reset_journal"):
+            from actonce.seldom import repairs
+
+            if op == "resolve":
+                repairs.resolve(controller, fields, channel)
+            else:
+                repairs.reset_journal(controller, fields)
         elif op in self._operations:
             self._operations[op](fields)
         elif op != "state":

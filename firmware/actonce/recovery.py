@@ -9,6 +9,7 @@ import os
 
 from actonce.journal import FORMAT, ROW, SLOTS, Journal, file_name
 from actonce.record import decode, unpack
+from actonce.seldom.folding import write_page
 from actonce.store import Store
 
 TYPE_CHECKING = False
@@ -103,7 +104,7 @@ def _create(journal: Journal) -> None:
         journal.store.mkdir(name)
     journal.identity = _new_identity()
     journal.boots = 1
-    journal.write_page(0, [], journal.mirror.load() if journal.mirror else None)
+    write_page(journal, 0, [], journal.mirror.load() if journal.mirror else None)
     journal.seal(0, "wb")
     if journal.mirror:
         journal.mirror.store(journal.identity)

@@ -79,39 +79,19 @@ def _members(data: bytes, at: int, into: "Any", depth: int, pause: "Pause") -> i
 
 def _string(data: bytes, at: int) -> "tuple[str, int]":
     end = data.find(b'"', at + 1)
-    escape = data.find(b"\\", at, end)
-    while end > 0 and escape > 0:
-        code = data[escape + 1]
-        digits = data[escape + 2 : escape + 6] if code == 0x75 else b""
-        if code not in b'"\\/bfnrtu' or digits.lower().strip(b"0123456789abcdef"):
-            raise _fault("a valid escape", escape)
-        if escape + 1 == end:
-            end = data.find(b'"', end + 1)
-        escape = data.find(b"\\", escape + 2, end)
+    escaped = data.find(b"\\", at, end) > 0
+    if escaped:
+        from actonce import escapes
+
+        end = escapes.escaped_end(data, at)
     token = data[at : end + 1]
     if data[at] != 0x22 or end < 0 or min(token) < 0x20:
-        raise _fault("a string in double quotes", at)
+        raise _fault("a string in double quotes, with valid escapes", at)
     try:
-        text: str = json.loads(token.decode())
+        text = token.decode()
     except UnicodeError:
         raise _fault("UTF-8", at)  # noqa: B904
-    if b"\\u" in token:
-        text = _join_surrogates(text)
-    return text, end + 1
-
-
-def _join_surrogates(text: str) -> str:
-    """Do as CPython does with a pair. A lone half cannot be encoded, so it becomes U+FFFD."""
-    letters: list[str] = []
-    high = 0
-    for letter in text:
-        code = ord(letter)
-        if high and code >> 10 == 0x37:
-            letters[-1] = chr(0x10000 + ((high & 0x3FF) << 10 | code & 0x3FF))
-        else:
-            letters += ["\ufffd" if code >> 11 == 0x1B else letter]
-        high = code if code >> 10 == 0x36 else 0
-    return "".join(letters)
+    return escapes.unescape(text) if escaped else text[1:-1], end + 1
 
 
 def _literal(data: bytes, at: int) -> "tuple[Any, int]":

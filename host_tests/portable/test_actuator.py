@@ -103,9 +103,9 @@ def test_field_case_12_never_both_directions_and_always_a_dead_time():
         edges = rig.edges("drive")
         assert len(edges) > 30, seed
         assert [edge["on"] for edge in edges] == [not at % 2 for at in range(len(edges))], seed
-        rested_ms += [edge["atMs"] for edge in edges if not edge["on"]]
-        for edge in edges[::2]:
-            assert not [at for at in rested_ms if 0 <= edge["atMs"] - at < 200], seed
+        for at in range(2, len(edges), 2):
+            rested_ms.append(edges[at - 1]["atMs"])
+            assert not [ms for ms in rested_ms if 0 <= edges[at]["atMs"] - ms < 200], seed
 
 
 def test_flash_writes_and_name_lookups_wait_for_the_motor():
@@ -120,4 +120,8 @@ def test_flash_writes_and_name_lookups_wait_for_the_motor():
         assert (rig.writes(), len(rig.board.network.lookups), rig.broker.connections) == before
         rig.run(1)
     rig.await_online()
-    assert [verdict(e) for e in rig.events[-3:]] == ["confirmed", "cancelled", "rejected/unsupported"]
+    assert [verdict(e) for e in rig.events[-3:]] == [
+        "confirmed",
+        "cancelled",
+        "rejected/unsupported",
+    ]

@@ -87,7 +87,10 @@ def test_numbers_are_exact():
         frame = GOOD.replace('"X"', str(id)).replace(":1}", ":" + number + "}")
         assert verdict(rig.do(frame.encode())) == expected, number
     # A 32-bit float cannot tell these two apart.
-    assert verdict(rig.do(GOOD.replace('"X"', "0").replace(":1}", ":100.000001}").encode())) == "conflict"
+    assert (
+        verdict(rig.do(GOOD.replace('"X"', "0").replace(":1}", ":100.000001}").encode()))
+        == "conflict"
+    )
     assert not rig.world.edges
 
 

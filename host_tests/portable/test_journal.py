@@ -105,7 +105,9 @@ def test_field_case_18_a_full_filesystem():
         edges = len(rig.world.edges)
         assert verdict(rig.do(rig.move(attempt, 40))) == "not_recorded"
         assert len(rig.world.edges) == edges
-        assert verdict(rig.do(last)) == verdict(rig.do({"op": "get", "id": "churn0"})) == "confirmed"
+        assert (
+            verdict(rig.do(last)) == verdict(rig.do({"op": "get", "id": "churn0"})) == "confirmed"
+        )
         rig.operate("stop", channel="relay")
         assert not rig.world.plants["relay"].closed()
         rig.reboot()

@@ -168,7 +168,7 @@ def test_field_case_11_back_off_is_capped_random_and_resets_only_after_a_stable_
     rig.broker.mood = "fickle"
     rig.broker.hang_up()
     gaps = gaps_ms(rig, 400000)
-    assert gaps[0] < 1500 and 15000 <= min(gaps[6:]) and max(gaps) <= 30500
+    assert gaps[0] < 1500 and min(gaps[6:]) >= 15000 and max(gaps) <= 30500
     assert len(set(gaps[6:])) > 5
     for stable_ms, prompt in ((10000, False), (61000, True)):
         rig.broker.mood = "well"

@@ -23,7 +23,6 @@ COMMANDS = {
     "calibrate": "teach an actuator its positions",
     "journal": "list a board's or an image's records, or reset a damaged journal",
     "selftest": "measure on a board what simulation cannot show",
-    "discovery": "publish a profile's entities to Home Assistant",
     "bench": "measure wear, speed and memory on MicroPython",
     "torture": "check the promises under power cuts and bad links",
     "gateway": "run the reference gateway",

@@ -26,8 +26,10 @@ class Guard:
         self.queued = bytearray()
         self.sending = b""  # TLS needs the same bytes again after a write that did not finish
         self.opened = False  # a write has succeeded, so the connection and handshake are done
+        self.accepted = False  # by the broker, with CONNACK
+        self.left = 0  # bytes still to come of the packet that is arriving
         self._byte = bytearray(1)
-        self._header = self._length = self._shift = self._left = 0
+        self._header = self._length = self._shift = 0
         self._body: bytearray | None = None
         self._packet = b""
         self._at = 0
@@ -44,22 +46,18 @@ class Guard:
                 self._length |= (byte & 0x7F) << self._shift
                 self._shift += 7
                 if byte < 0x80:
-                    self._body, self._left = bytearray(), self._length
+                    self._body, self.left = bytearray(), self._length
             if not self._header or (self._shift > 21 and self._body is None):
                 raise OSError("not MQTT")
-        if self._left:
-            chunk = self.socket.read(min(self._left, 1024))
-            self._left -= self._check(None if chunk is None else len(chunk))
+        if self.left:
+            chunk = self.socket.read(min(self.left, 1024))
+            self.left -= self._check(None if chunk is None else len(chunk))
             self._body.extend((chunk or b"")[: _KEEP_BYTES - len(self._body)])
-            if self._left:
+            if self.left:
                 return None
         packet = self._header, bytes(self._body)
         self._header, self._body = 0, None
         return packet
-
-    def skipping(self) -> int:
-        """The bytes still to come of a packet, which fall while a long one is on its way."""
-        return self._left
 
     def _check(self, count: "int | None") -> int:
         if count == 0:
@@ -109,6 +107,7 @@ class GuardedClient(MQTTClient):
     """connect() makes a blocking socket of its own. This closes it, and keeps the guard."""
 
     guard: "Guard | None" = None
+    messages: "dict[bytes, bytes]"  # where the callback leaves the one that was just read
 
     @property
     def sock(self) -> "Guard | None":

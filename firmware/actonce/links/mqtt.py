@@ -1,63 +1,52 @@
-"""An MQTT session that keeps itself up: connect, subscribe, say online, ping, back off."""
+"""An MQTT session that keeps itself up: dial, say online, ping, back off."""
 
-import socket
-from errno import EINPROGRESS  # `errno.X` is folded to the compiling port's number
-
-from actonce.links.guard import Guard, GuardedClient, Pending
 from actonce.links.wifi import Backoff
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Generator
     from typing import Any
 
     from actonce.controller import Controller
+    from actonce.links.guard import Guard
     from actonce.links.wifi import Wifi
     from interfaces import Step
 
 
 class MqttLink:
+    """`client` is a GuardedClient, and `base` the start of this device's own topics."""
+
+    online = False
+    _dialling: "Generator[bool, tuple[int, bytes], None] | None" = None
+    _dead_ms = _ping_ms = _online_ms = _heard_ms = 0
+    _dropped = False
+
     def __init__(
         self,
         controller: "Controller",
         wifi: "Wifi",
+        client: "Any",
         base: str,
         host: str,
-        port: int,
-        client_id: str,
-        user: "str | None" = None,
-        password: str = "",
-        keepalive_s: int = 30,
-        tls: "Any" = None,
+        tls: "Any",
     ) -> None:
         # Topics, and what gets each message with its retain flag. Add to it before connecting.
         self.routes: dict[bytes, Callable[[bytes, bool], object]] = {}
         # Called on going online, and again after messages had to be dropped.
         self.greeters: list[Callable[[], object]] = []
         self.talkers: list[Step] = []  # stepped while online
-        self.online = False
         self._controller = controller
         self._wifi = wifi
-        self._base = base  # of this device's own topics
-        self._host, self._port, self._tls = host, port, tls
-        self._keepalive_ms = keepalive_s * 1000
-        # Bytes throughout: the client counts a str's characters as its length.
-        self._client: Any = GuardedClient(client_id.encode(), "", port, keepalive=keepalive_s)
-        if user:
-            self._client.user, self._client.pswd = user.encode(), password.encode()
-        self._client.set_last_will((base + "availability").encode(), b"offline", True, 1)
-        self._client.set_callback(self._keep)
-        self._guard: Guard | None = None
-        self._backoff = Backoff(500, 30000)
-        self._message = (b"", b"")
-        self._unanswered = -1  # subscriptions; -1 until the broker has accepted the connection
-        self._dead_ms = self._ping_ms = self._online_ms = self._heard_ms = 0
-        self._dropped = False
+        self._client = client
+        self._base, self._host, self._tls = base, host, tls
+        self._backoff = Backoff()
 
     def publish(self, topic: str, text: str, retain: bool = False) -> None:
         """At QoS 0, and dropped if the link is down or clogged: results can be asked for again."""
-        if self._guard and self._unanswered >= 0:
-            if len(self._guard.queued) < 6144:
+        guard = self._client.guard
+        if guard and guard.accepted:
+            if len(guard.queued) < 6144:
+                # Bytes, as the client counts a str's characters as its length.
                 self._client.publish(topic.encode(), text.encode(), retain)
             else:
                 self._dropped = True
@@ -67,44 +56,51 @@ class MqttLink:
 
     def step(self, now: int) -> bool:
         """Take at most one packet. Returns True if more may be ready."""
-        guard = self._guard
+        guard, controller = self._client.guard, self._controller
+        keepalive_ms = self._client.keepalive * 1000
         try:
             if not guard:
-                if now >= self._backoff.due_ms and self._may_dial(now):
-                    self._dial()
+                # Certificates cannot be checked without the date.
+                dated = not self._tls or controller.clock.trusted
+                if now >= self._backoff.due_ms and dated and self._wifi.may_dial(self._host, now):
+                    from actonce.seldom.dialling import dial
+
+                    self._dialling = dial(self._client, self._host, self._tls, list(self.routes))
+                    next(self._dialling)
+                    self._dead_ms = controller.clock.now() + 10000
                 return False
             if not self._wifi.up:
-                raise OSError("Wi-Fi is down")
-            if not guard.opened and not self._controller.quiet():
+                raise OSError("no Wi-Fi")
+            if not guard.opened and not controller.quiet():
                 self._dead_ms = now + 10000
                 return False
-            left = guard.skipping()
+            left = guard.left
             packet = guard.receive() if guard.opened else None
-            skipped = guard.skipping() != left
-            if self.online and (packet or (skipped and left - guard.skipping() > 2)):
-                self._dead_ms = now + self._keepalive_ms
             if packet:
                 self._take(guard, now, *packet)
-            elif now >= self._dead_ms:
-                raise OSError("the broker is silent")
+            # Ping replies that trickle into half a packet are no sign of life.
+            if self.online and (packet or left - guard.left > 2):
+                self._dead_ms = now + keepalive_ms
+            if now >= self._dead_ms:
+                raise OSError("no answer")
             if self.online and now >= self._ping_ms:
-                self._ping_ms = now + self._keepalive_ms // 2
+                self._ping_ms = now + keepalive_ms // 2
                 self._client.ping()
-            return bool(packet) or skipped
+            return bool(packet) or guard.left != left
         except (OSError, ValueError, MemoryError) as error:  # TLS refuses with ValueError
-            self._drop(error)
+            self.close(error)
             return False
 
     def flush(self, now: int) -> None:
-        guard = self._guard
+        guard = self._client.guard
         # A handshake is seconds of arithmetic, and the first write is what drives it.
         if guard and (guard.opened or self._controller.quiet()):
             try:
                 guard.flush()
             except (OSError, ValueError) as error:
-                self._drop(error)
+                self.close(error)
                 return
-            if self._dropped and not guard.sending:
+            if self._dropped and self.drained():
                 self._greet()
             if self.online:  # after the write, so that a result never waits for the state
                 for talker in self.talkers:
@@ -112,88 +108,41 @@ class MqttLink:
 
     def drained(self) -> bool:
         """Online, with nothing left to send: a long series may publish its next message."""
-        guard = self._guard
-        return bool(self.online and guard and not guard.queued and not guard.sending)
+        guard = self._client.guard
+        return self.online and not guard.queued and not guard.sending
 
     def needed_ms(self, now: int) -> int:
         return self._heard_ms if self.drained() else now
 
-    def close(self) -> None:
-        """Leave without DISCONNECT, so that the broker publishes the last will."""
-        self._drop("closed")
+    def close(self, cause: object = "closed") -> None:
+        """It sends no DISCONNECT, so that the broker publishes the last will."""
+        now = self._controller.clock.now()
+        if self.online and now - self._online_ms >= 60000:
+            self._backoff.failures = 0
+        self._backoff.defer(now, 500, 30000)
+        if self._client.guard:
+            self._client.guard.socket.close()
+        self._dialling = self._client.guard = None
+        self.online = self._dropped = False
+        print("mqtt:", self._host, *str(cause).split())
 
-    def _may_dial(self, now: int) -> bool:
-        # Certificates cannot be checked without the date.
-        trusted = not self._tls or self._controller.clock.trusted
-        return trusted and self._wifi.may_dial(self._host, now)
-
-    def _dial(self) -> None:
-        address = self._wifi.address(self._host, self._port)
-        sock = socket.socket()
-        guard = self._guard = self._client.guard = Guard(sock)
-        sock.setblocking(False)
-        sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        try:
-            sock.connect(address)
-        except OSError as error:
-            if error.errno != EINPROGRESS:
-                raise
-        if self._tls:
-            guard.socket = self._tls(sock)
-        self._dead_ms = self._controller.clock.now() + 10000
-        self._client.server = address[0]  # it looks this up again, which for a number is instant
-        self._request(self._client.connect, False)
-
-    def _request(self, method: "Callable[..., object]", *args: object) -> None:
-        try:
-            method(*args)
-        except Pending:
-            pass
-
-    def _take(self, guard: Guard, now: int, header: int, body: bytes) -> None:
-        if self._unanswered < 0:
-            if header != 0x20 or len(body) != 2:
-                raise OSError("not an MQTT broker")
-            if body[1]:
-                raise OSError("refused: " + ("check user and password" if body[1] > 3 else "busy"))
-            # Always subscribe: the broker may have lost the session, or the profile has changed.
-            self._unanswered, self._client.pid = len(self.routes), 0
-            for topic in self.routes:
-                self._request(self._client.subscribe, topic, 1)
-        elif header >> 4 == 3:
+    def _take(self, guard: "Guard", now: int, header: int, body: bytes) -> None:
+        if header >> 4 == 3 and guard.accepted:
             guard.offer(header, body)
             self._client.wait_msg()
-            (topic, message), self._message = self._message, (b"", b"")
+            # It is handled only now that the client has queued its acknowledgement.
+            topic, message = self._client.messages.popitem()
             self._heard_ms = now
             if topic in self.routes:
                 self.routes[topic](message, bool(header & 1))
-        elif header == 0x90 and self._unanswered:
-            if len(body) != 3 or body[2] > 1:
-                raise OSError("subscription refused: check the broker's ACL")
-            self._unanswered -= 1
-            if not self._unanswered:
-                print("mqtt: online")
-                self.online, self._online_ms, self._heard_ms = True, now, now
-                self._dead_ms = now + self._keepalive_ms
-                self._ping_ms = now + self._keepalive_ms // 2
-                self._greet()
-
-    def _keep(self, topic: bytes, message: bytes) -> None:
-        self._message = topic, message  # handled once the client has queued its acknowledgement
+        elif self._dialling and self._dialling.send((header, body)):
+            print("mqtt: online")
+            self._dialling, self.online = None, True
+            self._online_ms = self._heard_ms = now
+            self._greet()
 
     def _greet(self) -> None:
         self.send("availability", "online")
         for greeter in self.greeters:
             greeter()
         self._dropped = False
-
-    def _drop(self, error: object) -> None:
-        now = self._controller.clock.now()
-        if self.online and now - self._online_ms >= 60000:
-            self._backoff.reset()
-        self._backoff.defer(now)
-        if self._guard:
-            self._guard.socket.close()
-        self._guard = self._client.guard = None
-        self.online, self._unanswered = False, -1
-        print("mqtt:", self._host, " ".join(str(error).split()))

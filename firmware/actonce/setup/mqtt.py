@@ -1,24 +1,34 @@
+from actonce.links.guard import GuardedClient
 from actonce.links.mqtt import MqttLink
 from actonce.native import Native
 from actonce.setup import pick
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import Any
+
     from actonce.app import App
     from interfaces import Document
 
 
 def attach(app: "App", config: "Document", settings: "Document") -> None:
-    device = app.controller.device
-    base = config.pop("prefix", "devices") + "/" + device + "/"
-    config.setdefault("client_id", "actonce-" + device)
+    device, host = app.controller.device, config["host"]
+    base = config.get("prefix", "devices") + "/" + device + "/"
     files = pick(config, "ca_file", "cert_file", "key_file")
-    config.setdefault("port", 8883 if files else 1883)
+    tls = None
     if files:
         from actonce.links.tls import Tls
 
-        config["tls"] = Tls(config["host"], **{key: app.home + "/" + files[key] for key in files})
-    link = app.mqtt = MqttLink(app.controller, app.wifi, base, **config)
+        tls = Tls(host, **{key: app.home + "/" + files[key] for key in files})
+    client_id = config.get("client_id", "actonce-" + device).encode()
+    port = config.get("port", 8883 if tls else 1883)
+    client: Any = GuardedClient(client_id, "", port, keepalive=config.get("keepalive_s", 30))
+    if "user" in config:
+        client.user, client.pswd = config["user"].encode(), config.get("password", "").encode()
+    client.set_last_will((base + "availability").encode(), b"offline", True, 1)
+    client.messages = {}
+    client.set_callback(client.messages.__setitem__)
+    link = app.mqtt = MqttLink(app.controller, app.wifi, client, base, host, tls)
     native = Native(app.controller, link.send, app.operations)
     link.routes[(base + "commands").encode()] = native.receive
     link.greeters.append(native.greet)

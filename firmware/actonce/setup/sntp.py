@@ -1,5 +1,3 @@
-from actonce.links.sntp import Sntp
-
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from actonce.app import App
@@ -7,4 +5,5 @@ if TYPE_CHECKING:
 
 
 def attach(app: "App", config: "Document", settings: "Document") -> None:
-    app.readers.append(Sntp(app.clock, app.wifi, **config).step)
+    host, port = config.get("host", "pool.ntp.org"), config.get("port", 123)
+    app.wifi.time_server = host, port, config.get("interval_s", 3600) * 1000

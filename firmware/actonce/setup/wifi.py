@@ -1,3 +1,5 @@
+from network import WLAN
+
 from actonce.links.wifi import Wifi
 
 TYPE_CHECKING = False
@@ -7,5 +9,9 @@ if TYPE_CHECKING:
 
 
 def attach(app: "App", config: "Document", settings: "Document") -> None:
-    app.wifi = Wifi(app.controller, **config)
+    station = WLAN(WLAN.IF_STA)
+    station.active(True)
+    # The driver's own retries have no pause, and its power saving delays frames.
+    station.config(reconnects=0, pm=WLAN.PM_NONE)
+    app.wifi = Wifi(app.controller, station, config["ssid"], config.get("password", ""))
     app.readers.append(app.wifi.step)
