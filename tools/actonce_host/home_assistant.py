@@ -137,34 +137,21 @@ def _resolve(name: str, make: _Templates) -> Entity:
 
 def _board(make: _Templates) -> Iterator[Entity]:
     diagnostic = {"entity_category": "diagnostic"}
-    yield (
-        "binary_sensor",
-        "connection",
-        diagnostic
-        | {
-            "name": "Connection",
-            "device_class": "connectivity",
-            "state_topic": make.base + "availability",
-            "payload_on": "online",
-            "payload_off": "offline",
-        },
-    )
+    connection = {"name": "Connection", "device_class": "connectivity"}
+    connection |= {"state_topic": make.base + "availability"}
+    connection |= {"payload_on": "online", "payload_off": "offline"}
+    yield "binary_sensor", "connection", diagnostic | connection
     clock = make.state("{{ 'ON' if value_json.clock.trusted else 'OFF' }}")
     yield "binary_sensor", "clock", diagnostic | clock | {"name": "Clock trusted"}
     problem = {"name": "Problem", "device_class": "problem"}
     problem |= make.state(_TROUBLE + "{{ 'ON' if problems else 'OFF' }}")
     problem |= make.attributes(_TROUBLE + "{{ {'problems': problems} | to_json }}")
     yield "binary_sensor", "problem", problem
-    yield (
-        "sensor",
-        "result",
-        {
-            "name": "Last result",
-            "state_topic": make.base + "result",
-            "value_template": "{{ value_json.state }}",
-            "json_attributes_topic": make.base + "result",
-        },
-    )
+    # With its reason, since a bare "unknown" is Home Assistant's word for no value at all.
+    verdict = "{{ [value_json.state, value_json.get('reason')] | select | join('/') }}"
+    result = {"name": "Last result", "value_template": verdict}
+    result |= dict.fromkeys(["state_topic", "json_attributes_topic"], make.base + "result")
+    yield "sensor", "result", result
 
 
 def _relay(name: str, config: Table, make: _Templates) -> Iterator[Entity]:
@@ -202,17 +189,17 @@ def _lock(name: str, config: Table, make: _Templates) -> Iterator[Entity]:
 def _meter(name: str, config: Table, make: _Templates) -> Iterator[Entity]:
     tariffs = range(1, config.get("tariffs", 4) + 1)
     select = make.command(name, "'set_tariff'", "{'tariff': value | int}")
-    select |= make.state(_of(name, "c.tariff"))
+    select |= make.state(_reading(name, config, "r.value"))
     select |= {"name": f"{name} tariff", "options": [str(tariff) for tariff in tariffs]}
     yield "select", f"{name}_tariff", select
     if "pulse_pin" not in config:
         return
     # Not total_increasing: a power cut takes a total back to its checkpoint, which is no new meter.
     energy = {"device_class": "energy", "state_class": "total", "unit_of_measurement": "Wh"}
-    total = make.state(_of(name, "c.totalWh"))
+    total = make.state(_of(name, "none if c.fault else c.totalWh"))
     yield "sensor", f"{name}_energy", energy | total | {"name": f"{name} energy"}
     for tariff in tariffs:
-        part = make.state(_of(name, f"c.energyWh[{tariff - 1}] if c.energyWh else none"))
+        part = make.state(_of(name, f"none if c.fault else c.energyWh[{tariff - 1}]"))
         label = {"name": f"{name} energy {tariff}"}
         yield "sensor", f"{name}_energy{tariff}", energy | part | label
 

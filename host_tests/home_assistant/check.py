@@ -1,0 +1,159 @@
+"""Real Home Assistant, real Mosquitto, and the bench on real MicroPython. run.sh runs this."""
+
+import json
+import re
+import subprocess
+import time
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import pytest
+
+from actonce_host import brokers, profile
+from actonce_host.simulator import Simulator
+from traffic import Tap
+
+HERE = Path(__file__).parent
+RELAY, DOOR, POSITION = "switch.d1_relay", "lock.d1_door", "number.d1_drive_position"
+RESULT, PROBLEM = "sensor.d1_last_result", "binary_sensor.d1_problem"
+
+
+class HomeAssistant:
+    def __init__(self, process):
+        self._process = process
+
+    def states(self, call=None):
+        print(json.dumps(call), file=self._process.stdin, flush=True)
+        return json.loads(self._process.stdout.readline())
+
+    def call(self, entity, service, **data):
+        self.states([entity.partition(".")[0], service, {"entity_id": entity, **data}])
+
+    def until(self, condition):
+        deadline = time.monotonic() + 60
+        while not condition(states := self.states()):
+            assert time.monotonic() < deadline, json.dumps(states, indent=1)
+            time.sleep(0.02)
+        return states
+
+    def shows(self, entity, state):
+        return self.until(lambda all: all.get(entity, {}).get("state") == state)[entity]
+
+    def result(self, action):
+        """Do it, and return the last result once that is a new one."""
+        before = self.states()[RESULT].get("id")
+        action()
+        return self.until(lambda all: all[RESULT].get("id") not in (before, None))[RESULT]
+
+    def do(self, entity, service, **data):
+        return self.result(lambda: self.call(entity, service, **data))
+
+
+@contextmanager
+def home_assistant(folder, port):
+    log = folder / "home-assistant.log"
+    command = [HERE.parents[1] / ".venv-ha/bin/python", "-P", HERE / "core.py", folder, str(port)]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with log.open("w") as file, subprocess.Popen(command, stderr=file, **pipes) as process:
+        try:
+            yield HomeAssistant(process)
+        finally:
+            process.stdin.close()
+            process.wait(60)
+            print(log.read_text())
+    # A template that misfires, or a value out of range, shows only here.
+    complaints = re.findall(
+        r"^(?:ERROR|WARNING \S*(?:mqtt|template|sensor)).*", log.read_text(), re.M
+    )
+    assert not [line for line in complaints if "The connection was lost" not in line]
+
+
+@pytest.fixture
+def bench(tmp_path):
+    changes = ["home_assistant.enabled=true", "sim.meter.load_w=20000"]
+    changes += ["channels.drive.tolerance_mm=3", "channels.drive.sample_age_ms=1500"]
+    chosen = profile.load("bench", changes)
+    broker = brokers.LOOPBACK, brokers.free_port()
+    return Simulator(chosen, tmp_path / "flash.img", broker, tmp_path / "trace", "micropython")
+
+
+def ready(states):
+    known = [states.get(entity, {}).get("state") for entity in (RELAY, DOOR, POSITION, PROBLEM)]
+    return len(states) == 17 and not {None, "unknown", "unavailable"} & set(known)
+
+
+def test_services_switch_move_and_unlock_the_board(tmp_path, bench):
+    port = bench.broker[1]
+    with brokers.mosquitto(tmp_path, port), bench, home_assistant(tmp_path, port) as hass:
+        hass.until(ready)
+        hass.shows("switch.d1_supply", "on")
+        for service, state in (("turn_on", "on"), ("turn_off", "off")):
+            assert hass.do(RELAY, service)["state"] == "confirmed"
+            hass.shows(RELAY, state)
+        assert [edge["on"] for edge in bench.edges("relay")] == [True, False]
+
+        moved = hass.do(POSITION, "set_value", value=20.5)
+        assert moved["state"] == "confirmed" and abs(moved["evidence"]["value"] - 20.5) <= 3
+        hass.until(lambda all: abs(float(all[POSITION]["state"]) - 20.5) <= 3)
+        hass.call(POSITION, "set_value", value=100)
+        hass.until(lambda _: bench.starts("drive") == 2)
+        assert hass.do("button.d1_drive_stop", "press")["reason"] == "stopped"
+        assert not bench.edges("drive")[-1]["on"] and float(hass.states()[POSITION]["state"]) < 90
+
+        hass.call(DOOR, "unlock")
+        hass.shows(DOOR, "unlocked")
+        hass.shows(DOOR, "locked")
+        hass.until(lambda all: all[RESULT]["channel"] == "door")
+        assert hass.do(DOOR, "lock")["state"] == "confirmed" and bench.starts("door") == 1
+
+        assert (
+            hass.do("select.d1_meter_tariff", "select_option", option="3")["state"] == "confirmed"
+        )
+        hass.shows("select.d1_meter_tariff", "3")
+        hass.until(lambda all: int(all["sensor.d1_meter_energy"]["state"]) > 0)
+
+        hass.call(POSITION, "set_value", value=0)
+        hass.until(lambda _: bench.starts("drive") == 3)
+        bench.cut_power()
+        hass.shows(RELAY, "unavailable")
+        bench.faults = ["relay:stuck"]
+        bench.power_on()
+        cut = hass.shows(RESULT, "unknown/restart")
+        held = hass.until(lambda all: all[PROBLEM]["state"] == "on" and all[PROBLEM]["problems"])
+        assert held[PROBLEM]["problems"] == [f"drive is held by {cut['id']}"]
+        assert hass.do(POSITION, "set_value", value=60)["reason"] == "unresolved"
+        hass.call("button.d1_drive_resolve", "press")
+        hass.shows(PROBLEM, "off")
+        assert bench.starts("drive") == 3
+
+        assert hass.do(RELAY, "turn_on")["state"] == "failed/timeout"
+        assert hass.states()[RELAY]["state"] == "off"
+
+
+def test_restarts_bring_everything_back_and_move_nothing(tmp_path, bench):
+    port = bench.broker[1]
+    with ExitStack() as broker, ExitStack() as board:
+        broker.enter_context(brokers.mosquitto(tmp_path, port))
+        board.enter_context(bench)
+        with home_assistant(tmp_path, port) as hass:
+            hass.until(ready)
+            last = hass.do(RELAY, "turn_on")
+        edges = bench.edges()
+
+        def back(hass):
+            states = hass.until(lambda all: ready(all) and all[RESULT].get("id") == last["id"])
+            assert states[RELAY]["state"] == "on" and bench.edges() == edges
+
+        tap = Tap(bench.broker)
+        tap.availability(b"online")
+        tap.client.publish("end", "", 1)
+        tap.expect(lambda topic, _: topic == "end")
+        for topic in {topic for topic, _ in tap.messages}:  # the broker loses what it retained
+            tap.client.publish(topic, b"", 1, True).wait_for_publish()
+        tap.close()
+        with home_assistant(tmp_path, port) as hass:
+            back(hass)
+            broker.close()
+            hass.shows(RELAY, "unavailable")
+            broker.enter_context(brokers.mosquitto(tmp_path, port))
+            back(hass)
