@@ -74,10 +74,8 @@ class Meter(Channel):
 
     def start(self, plan: "tuple[str, int]") -> None:
         key, value = self._plan = plan
-        if key == "tariff" and not self.holds(key, value):
-            self._save(value, self._synced)
-        elif key == "time" and self._save(self._tariff, value):
-            self._wall.set(value)
+        if not self.holds(key, value):
+            self._save(*((value, self._synced) if key == "tariff" else (self._tariff, value)))
 
     def poll(self, elapsed_ms: int) -> "str | None":
         key, value = self._plan
@@ -86,9 +84,11 @@ class Meter(Channel):
             return "no_evidence"
         self._tariff, self._synced = stored[2:4]  # a write that raised may yet have landed
         self.sample.take(stored[_FIELD[key]])
-        if key == "time" and self._wall.seconds() is None:
+        if self.sample.value != value:
             return "off_target"
-        return "confirmed" if self.sample.value == value else "off_target"
+        if key == "time":
+            self._wall.set(value)
+        return "confirmed"
 
     def holds(self, key: str, value: int) -> bool:
         """Whether flash shows this tariff, or that the running clock was set to this time."""
@@ -137,19 +137,18 @@ class Meter(Channel):
             self._counts[self._tariff - 1] += new
             self._idle_ms = self.clock.now() + self._awake_ms
 
-    def _save(self, tariff: int, synced: "int | None") -> bool:
+    def _save(self, tariff: int, synced: "int | None") -> None:
         self._collect()
         self._saved_ms = self.clock.now()
         if self._fault:
-            return False
+            return
         try:
             self._store.mkdir()
             values = [_FORMAT, self._per_kwh, tariff, synced] + self._counts
             self._store.replace(self._file, [pack(values)])
         except OSError:
-            return False
+            return  # a command's read-back shows it, and a checkpoint is tried again
         self._unsaved, self.changed = 0, True
-        return True
 
     def _load(self) -> "list[Any] | None":
         """What flash holds, or None if that cannot be told."""

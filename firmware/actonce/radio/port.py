@@ -10,7 +10,7 @@ class Port:
         self._uart = uart
         self._baud = baud
         self.gap_ms = gap_ms
-        self.free_ms = gap_ms  # the boot before this one may have just sent
+        self.free_ms = self._busy_ms(58)  # the boot before this one may have just sent
 
     def read(self) -> "bytes | None":
         """A few bytes, so that one step's work is bounded."""
@@ -20,4 +20,7 @@ class Port:
     def write(self, frame: bytes, now: int) -> None:
         """Not before `free_ms`. The UART's buffer is empty by then, so this never blocks."""
         self._uart.write(frame)
-        self.free_ms = now + len(frame) * 10000 // self._baud + 1 + self.gap_ms
+        self.free_ms = now + self._busy_ms(len(frame))
+
+    def _busy_ms(self, size: int) -> int:
+        return size * 10000 // self._baud + 1 + self.gap_ms

@@ -1,4 +1,4 @@
-"""The radio's key and pins, and what a meter needs in order to sleep."""
+"""The radio's key and UART, and what a meter needs in order to sleep."""
 
 import re
 
@@ -42,8 +42,3 @@ def _check_radio(profile: Profile, chip: str) -> None:
         problems.append(f"radio.key: {KEY_CURE}")
     if radio.get("uart") == 2 and chip == "esp32c3":
         problems.append("radio.uart: an esp32c3 has no UART 2; use 1")
-    taken = {pin.number: pin.key for pin in profile.pins}
-    for key, default in (("tx_pin", 32), ("rx_pin", 33)):
-        if key not in radio and (chip != "esp32" or default in taken):
-            why = f"is also {taken[default]}" if default in taken else "suits only an esp32"
-            problems.append(f"radio.{key}: its default, {default}, {why}; choose a pin")
