@@ -9,6 +9,8 @@ if TYPE_CHECKING:
     from actonce.clock import Clock
     from interfaces import Document
 
+_SCALARS = (bool, int, str)
+
 
 class Rejected(Exception):
     """Raised before a start. Its args are a reason, such as "invalid_args", and a detail."""
@@ -69,7 +71,7 @@ class Sample:
 
     def take(self, value: "Any", good: bool = True, age_ms: int = 0) -> None:
         """`value` is a bool, an integer or a short text. Anything else is a bad reading."""
-        self.good = good and isinstance(value, (bool, int, str))
+        self.good = good and type(value) in _SCALARS
         if self.good:
             self.value = value
         self.at_ms = self.clock.now() - age_ms

@@ -122,7 +122,8 @@ class Controller:
         return not self._running
 
     def require_quiet(self) -> None:
-        if self.active or not self.quiet():
+        # A result that a damaged journal cannot take must not stand in the way of its reset.
+        if not self.quiet() or (self.active and not self.journal.damage):
             raise FrameError("overloaded", "a command is running")
 
     def stamp(self, document: "Document") -> "Document":

@@ -68,7 +68,7 @@ class Journal:
     def find(self, wanted: Record) -> "Record | None":
         """The stored result with this ID. An ID that is new almost never costs a read."""
         self.check()
-        for at in self.rows_with(_tag(wanted.space, wanted.id)):
+        for at in self._rows_with(_tag(wanted.space, wanted.id)):
             for record in self.records_at(at):
                 if record.same_id(wanted):
                     return record
@@ -81,7 +81,7 @@ class Journal:
         for payload in self.payloads(row[2]):
             if self.row(decode(payload, 4), row[2]) == row:
                 found.append(decode(payload))
-        if len(found) < len(self.rows_with(row)):
+        if len(found) < len(self._rows_with(row)):
             self.check("a record is lost from " + file_name(row[2]))
         return found
 
@@ -160,7 +160,7 @@ class Journal:
         except OSError:
             return []  # every caller counts what it expected
 
-    def rows_with(self, prefix: "bytes | bytearray") -> "list[int]":
+    def _rows_with(self, prefix: "bytes | bytearray") -> "list[int]":
         """Where the rows that begin so are, newest first."""
         found = []
         at = self.rows.rfind(prefix)

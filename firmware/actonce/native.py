@@ -160,6 +160,7 @@ class Native:
             named = fields.get("id") is not None
             controller.stop(channel, Record("", envelope.command_id(fields)) if named else None)
         elif op in ("resolve", "reset_journal"):
+            controller.require_quiet()
             from actonce.seldom import repairs
 
             if op == "resolve":

@@ -2,7 +2,7 @@
 
 import json
 
-from actonce.journal import FORMAT, SLOTS, file_name
+from actonce.journal import FORMAT, ROW, SLOTS, file_name
 from actonce.record import decode
 
 TYPE_CHECKING = False
@@ -21,15 +21,22 @@ def fold_ring(journal: "Journal") -> None:
         pages.append(0)
     target = SLOTS + pages.index(min(pages))
     places = [place for place in [target] + list(range(SLOTS)) if counts[place]]
-    payloads = []
-    moved = set()
+    count = sum([counts[place] for place in places])
+    moved: list[int] = []
+    at = len(rows)
+    while len(moved) < count:  # the ring's rows are the newest, so this seldom goes far
+        at -= ROW
+        if rows[at + 2] < SLOTS or rows[at + 2] == target:
+            moved.append(at)
+    live = {bytes(rows[at : at + ROW]) for at in moved}
+    payloads, found = [], set()
     for place in places:
         for payload in journal.payloads(place):
-            found = journal.rows_with(journal.row(decode(payload, 4), place))
-            if found:
+            row = journal.row(decode(payload, 4), place)
+            if row in live:
                 payloads.append(payload)
-                moved.update(found)
-    if min(len(moved), len(payloads)) < sum([counts[place] for place in places]):
+                found.add(row)
+    if found != live or len(payloads) < count:
         journal.check("a record is lost")
     write_page(journal, target - SLOTS, payloads)
     for at in moved:

@@ -1,4 +1,4 @@
-"""The operations by which an operator puts a board back to work."""
+"""The operations by which an operator puts a board back to work. Nothing may be running."""
 
 from actonce import envelope
 from actonce.record import FrameError, Record
@@ -15,7 +15,6 @@ def resolve(controller: "Controller", fields: "Document", channel: "str | None")
     controller.journal.check()
     for name, facts in controller.journal.channels.items():
         if facts[1] and str(facts[1][1]) == id and channel in (None, name):
-            controller.require_quiet()
             if not controller.note(name, None, facts[2]):
                 raise FrameError("not_recorded", "the flash write failed")
 
@@ -30,9 +29,6 @@ def reset_journal(controller: "Controller", fields: "Document") -> None:
     if envelope.name(fields, "boot") != old.boot_name():
         raise FrameError("conflict", "boot is not the current one")
     controller.check_distance(latest)
-    # A result that a damaged journal cannot take must not stand in the way.
-    if not old.damage or not controller.quiet():
-        controller.require_quiet()
     held = [channel.name for channel in controller.channels if channel.hold]
     old.interrupted = controller.active
     try:
