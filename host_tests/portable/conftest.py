@@ -45,7 +45,7 @@ def pytest_pyfunc_call(pyfuncitem):
     script = _SCRIPT.format(module=pyfuncitem.path.stem, name=pyfuncitem.originalname)
     done = subprocess.run(
         resources.micropython("-c", script, heap="64M"),
-        env=resources.micropython_environment(Path(__file__).parents[1]),
+        env=resources.micropython_environment(*Path(__file__).parents[1:3]),
         capture_output=True,
         text=True,
         errors="replace",
