@@ -1,4 +1,4 @@
-"""JSON's escapes. A board loads this only once a frame has one."""
+"""JSON's escapes, and text beyond ASCII. A board loads this only once a frame has either."""
 
 import json
 
@@ -20,6 +20,10 @@ def escaped_end(data: bytes, at: int) -> int:
 
 def unescape(token: str) -> str:
     """Join surrogate pairs as CPython does. A lone half cannot be encoded, so it is U+FFFD."""
+    for letter in token:
+        # MicroPython's decode() lets overlong forms, surrogates and too high numbers through.
+        if chr(ord(letter)) != letter or ord(letter) >> 11 == 0x1B:
+            raise ValueError
     letters: list[str] = []
     high = 0
     for letter in json.loads(token):

@@ -51,6 +51,14 @@ def load(journal: Journal, mirrored: "int | None") -> bool:
 
     Where there never was a journal, its identity stays 0.
     """
+    try:
+        return _load(journal, mirrored)
+    except (TypeError, LookupError, AttributeError, OverflowError):
+        # A sound checksum does not show that a file holds what its name says.
+        raise ValueError("a file holds something else")  # noqa: B904
+
+
+def _load(journal: Journal, mirrored: "int | None") -> bool:
     newest = _load_pages(journal)
     if newest is None:
         if mirrored is not None or journal.store.contents("/seal/0"):

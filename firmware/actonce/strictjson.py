@@ -89,9 +89,13 @@ def _string(data: bytes, at: int) -> "tuple[str, int]":
         raise _fault("a string in double quotes, with valid escapes", at)
     try:
         text = token.decode()
-    except UnicodeError:
+        if escaped or len(text) < len(token):
+            from actonce import escapes
+
+            return escapes.unescape(text), end + 1
+    except ValueError:
         raise _fault("UTF-8", at)  # noqa: B904
-    return escapes.unescape(text) if escaped else text[1:-1], end + 1
+    return text[1:-1], end + 1
 
 
 def _literal(data: bytes, at: int) -> "tuple[Any, int]":

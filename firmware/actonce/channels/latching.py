@@ -68,8 +68,9 @@ class LatchingRelay(Relay):
     def finish(self, result: str) -> None:
         if result == "confirmed":
             return
-        if self._pulsing and (self.on or self.energised):
-            self.switch(False)  # a pulse must not be left on for ever
+        if self._pulsing:
+            if self.on:  # a pulse must not be left on for ever, nor be ended twice
+                self.switch(False)
         elif self.energised:
             self.release()
             self.on = None  # the contact may or may not have moved
