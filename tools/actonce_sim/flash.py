@@ -46,16 +46,21 @@ class Flash:
 
         return runtime.mount(self)
 
+    def load(self, image: "bytes | bytearray") -> None:
+        """Replace the contents with an image of the same size, at no cost in wear or time."""
+        self._change(0, image, None)
+
     def blank(self) -> bool:
         return self.data[:BLOCK] == _BLANK
 
     def cut(self) -> None:
         self.epoch += 1
 
-    def read(self, address: int, size: int) -> memoryview:
+    def read(self, address: int, size: int) -> bytearray:
         self.bytes_read += size
-        self._spend(size * self.read_kib_us >> 10)
-        return self._view[address : address + size]
+        if self.read_kib_us:
+            self._spend(size * self.read_kib_us >> 10)
+        return self.data[address : address + size]
 
     def program(self, address: int, data: "bytes | bytearray") -> None:
         size = len(data)
@@ -79,10 +84,13 @@ class Flash:
         done = self.fuse("erase") if self.fuse else None
         data = _BLANK
         if done is not None and done < 100:
-            # Cells let go at different times, all over the block.
-            cells = bytearray(self.data[block * BLOCK : (block + 1) * BLOCK])
-            for _ in range(done * done // 4):
-                cells[self._chance.below(BLOCK)] |= self._chance.below(256)
+            # Cells let go at different times, all over the block: early on few have, and near
+            # the end few have not.
+            old = self.data[block * BLOCK : (block + 1) * BLOCK]
+            cells = old[:] if done <= 50 else bytearray(_BLANK)
+            for _ in range(min(done, 100 - done) ** 2 // 2):
+                at = self._chance.below(BLOCK)
+                cells[at] = old[at] | self._chance.below(256)
             data = bytes(cells)
         self._change(block * BLOCK, data, done)
 

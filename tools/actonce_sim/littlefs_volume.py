@@ -15,9 +15,10 @@ class _Device:
     def __init__(self, flash: Flash) -> None:
         self.flash = flash
         self.epoch = flash.epoch
+        self.refused = False  # a write has failed since the volume was mounted
 
     def read(self, _: object, block: int, offset: int, size: int) -> bytearray:
-        return bytearray(self.flash.read(block * BLOCK + offset, size))
+        return self.flash.read(block * BLOCK + offset, size)
 
     def prog(self, _: object, block: int, offset: int, data: bytes) -> int:
         return self._change(self.flash.program, block * BLOCK + offset, data)
@@ -30,6 +31,7 @@ class _Device:
 
     def _change(self, operation: Callable[..., None], *args: object) -> int:
         if self.epoch != self.flash.epoch or self.flash.failing:
+            self.refused = True
             return -5
         try:
             operation(*args)
@@ -53,6 +55,7 @@ class Volume:
             block_cycles=100,
         )
         self._fs = lfs.LFSFilesystem()
+        self.open_handles = 0
         try:
             self.call(lfs.mount, self._config)
         except OSError:
@@ -63,6 +66,12 @@ class Volume:
 
     def call(self, function: Callable[..., Any], *args: object) -> Any:
         try:
+            if self._device.refused and not self.open_handles:
+                # A failed write stays in LittleFS's cache. MicroPython's build carries on, but
+                # this one has assertions, and would abort the process at the next write.
+                self._device.refused = False
+                lfs.unmount(self._fs)
+                lfs.mount(self._fs, self._config)
             return function(self._fs, *args)
         except LittleFSError as error:
             raise OSError(-error.code, os.strerror(-error.code)) from None
@@ -108,6 +117,8 @@ class Volume:
 
 class File:
     def __init__(self, volume: Volume, handle: object, binary: bool) -> None:
+        self._volume = volume
+        volume.open_handles += 1
         self._call = volume.call
         self._handle: object | None = handle
         self._binary = binary
@@ -129,7 +140,10 @@ class File:
     def close(self) -> None:
         handle, self._handle = self._handle, None
         if handle:
-            self._call(lfs.file_close, handle)
+            try:
+                self._call(lfs.file_close, handle)
+            finally:
+                self._volume.open_handles -= 1
 
     def _size(self) -> Any:
         return self._call(lfs.file_size, self._handle)
