@@ -5,19 +5,21 @@ import importlib
 import math
 import pkgutil
 import re
+import sys
 import tomllib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from actonce_host import resources, rules
+from actonce_host import home_assistant, resources, rules
 from actonce_host.errors import UsageError
 
 Table = dict[str, Any]
 KEYS = Path(__file__).parent / "keys"
-_NAMED = ("channels", "inputs", "sim")  # sections made of named tables
+NAMED = ("channels", "inputs", "sim")  # sections made of named tables
 _NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,31}")
+PINS = ("output", "input", "analog")
 _ENABLED = {"enabled": {"type": "bool"}}
 
 
@@ -34,6 +36,7 @@ class Profile:
     path: Path
     settings: Table = field(default_factory=dict)
     files: dict[str, Path] = field(default_factory=dict)  # to go beside the settings, by name
+    generated: dict[str, bytes] = field(default_factory=dict)  # so do these
     pins: list[Pin] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
@@ -41,6 +44,10 @@ class Profile:
 
     def uses(self, section: str) -> bool:
         return section in self.settings and self.settings[section].get("enabled") is not False
+
+    def warn(self) -> None:
+        for warning in self.warnings:
+            print(f"warning: {warning}", file=sys.stderr)
 
 
 def load(name: str | Path, overrides: Iterable[str] = ()) -> Profile:
@@ -64,6 +71,7 @@ def load(name: str | Path, overrides: Iterable[str] = ()) -> Profile:
             importlib.import_module(f"{rules.__name__}.{rule.name}").check(profile)
     if profile.problems:
         raise UsageError("\n  ".join([f"{path.name} needs mending:", *profile.problems]))
+    profile.generated |= home_assistant.files(profile.settings)
     return profile
 
 
@@ -160,7 +168,7 @@ def _check_sections(profile: Profile, document: Table) -> None:
             profile.problems.append(f"[{section}]: no such section; {_hint(section, sections)}")
         elif not isinstance(table, dict):
             profile.problems.append(f"{section}: write it as a section, [{section}]")
-        elif section not in _NAMED:
+        elif section not in NAMED:
             switch = {} if section in ("device", "clock", "journal") else _ENABLED
             keys = keys_of(section) | switch
             profile.settings[section] = _check_table(profile, section, table, keys)
@@ -245,7 +253,7 @@ def _check_value(profile: Profile, key: str, value: Any, spec: Table) -> Any:
         raise ValueError("write a whole number")
     if not low <= value <= high:
         raise ValueError(f"write a number from {low:.15g} to {high:.15g}")
-    if kind in ("output", "input", "analog"):
+    if kind in PINS:
         profile.pins.append(Pin(key, int(value), kind))
     return round(value * 1000) if kind == "mm" else int(value)
 

@@ -66,15 +66,17 @@ class Simulator:
 
     def power_on(self) -> None:
         settings = dict(self.profile.settings)
-        if self.broker and "mqtt" in settings:
+        # A deployed image names its own broker, and the simulated network leads that name to ours.
+        if self.broker and "mqtt" in settings and not self.deployed:
             settings["mqtt"] = settings["mqtt"] | {"host": self.broker[0], "port": self.broker[1]}
         files = self.profile.files
         modules = {str(path.parent) for path in files.values() if path.suffix == ".py"}
         paths = [*resources.board_paths(), *sorted(modules)]
+        contents = {name: files[name].read_bytes() for name in files} | self.profile.generated
         job = {
             "settings": settings,
             "paths": [str(resources.umqtt_folder())] if self.deployed else paths,
-            "files": {name: base64.b64encode(files[name].read_bytes()).decode() for name in files},
+            "files": {name: base64.b64encode(data).decode() for name, data in contents.items()},
             "broker": self.broker,
             "flash": str(self.flash.resolve()),
             "trace": self.trace and str(self.trace.resolve()),

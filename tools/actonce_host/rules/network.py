@@ -17,6 +17,9 @@ def check(profile: Profile) -> None:
             add(f"[{section}]: it needs a network; add [wifi] with its ssid")
         if not re.fullmatch(r"[A-Za-z0-9_.-]+", profile.settings[section].get("host", "default")):
             add(f"{section}.host: write a bare name or IPv4 address; a port goes in {section}.port")
+    for section in ("duster", "home_assistant"):
+        if profile.uses(section) and not profile.uses("mqtt"):
+            add(f"[{section}]: it speaks over MQTT; add [mqtt] with its host")
     if profile.uses("wifi") and 0 < len(profile.settings["wifi"].get("password", "")) < 8:
         profile.warnings.append("wifi.password: WPA2 needs 8 characters or more; check it")
     if profile.uses("mqtt"):
@@ -24,7 +27,9 @@ def check(profile: Profile) -> None:
 
 
 def _is_level(text: str) -> bool:
-    return bool(text) and text == text.strip() and text.isprintable() and not set(text) & set("/+#")
+    return text == text.strip() and bool(
+        re.fullmatch(r"[^/+#\0-\x1f\x7f-\x9f\ud800-\udfff]+", text)
+    )
 
 
 def _check_mqtt(profile: Profile) -> None:

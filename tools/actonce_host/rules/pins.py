@@ -17,6 +17,7 @@ class Chip:
     psram: Collection[int] = ()  # on some modules only
     uart0: Collection[int] = ()  # carries the log too, where the console is native USB
     input_only: Collection[int] = ()
+    uarts: int = 3  # the first is the console's
 
 
 CHIPS = {
@@ -38,6 +39,7 @@ CHIPS = {
         adc2=(5,),
         strapping=(2, 8, 9),
         uart0=(20, 21),
+        uarts=2,
     ),
     "esp32s3": Chip(
         pins={*range(22), *range(26, 49)},
@@ -54,7 +56,8 @@ CHIPS = {
 
 def check(profile: Profile) -> None:
     name = profile.settings["device"].get("chip", "esp32")
-    chip, first = CHIPS[name], {}
+    chip = CHIPS[name]
+    first: dict[int, str] = {}
     for pin in profile.pins:
         label = f"{pin.key}: pin {pin.number}"
         if pin.number in first:
@@ -66,6 +69,23 @@ def check(profile: Profile) -> None:
         else:
             profile.warnings += [f"{label} {warning}" for warning in _warnings(chip, pin)]
         first.setdefault(pin.number, pin.key)
+    _check_uarts(profile, chip)
+
+
+def _check_uarts(profile: Profile, chip: Chip) -> None:
+    users = {
+        f"channels.{name}.reader_uart": config.get("reader_uart", 1)
+        for name, config in profile.settings["channels"].items()
+        if config["kind"] == "lock" and "reader_pin" in config
+    }
+    if profile.uses("radio"):
+        users["radio.uart"] = profile.settings["radio"].get("uart", 1)
+    first: dict[int, str] = {}
+    for key, uart in users.items():
+        if uart >= chip.uarts and key != "radio.uart":  # radio.py says that
+            profile.problems.append(f"{key}: this chip has no UART {uart}; use 1")
+        elif first.setdefault(uart, key) != key:
+            profile.problems.append(f"{key}: UART {uart} is also {first[uart]}; give each its own")
 
 
 def _problem(chip: Chip, pin: Pin, wifi: bool) -> str | None:
