@@ -32,7 +32,7 @@ class Console:
         self._poll.register(sys.stdin, select.POLLIN)
         self._byte = bytearray(1)
         self._line = bytearray()
-        self._unsent = b""
+        self._unsent = bytearray()
         self._run = 0  # bytes read since stdin was last empty
         self._torn = self._dropped = False
         self._heard_ms = self._wrote_ms = -_AUDIENCE_MS
@@ -61,12 +61,15 @@ class Console:
         if not self._native:
             return
         if now - self._heard_ms >= _AUDIENCE_MS:
-            self._unsent, self._dropped = b"", False
+            if self._unsent:
+                self._unsent = bytearray()
         elif self._unsent:
             count = min((now - self._wrote_ms) * _BYTES_PER_MS, 96)
             if count and (not self._native_usb or self._app.controller.quiet()):
                 sys.stdout.buffer.write(self._unsent[:count])
-                self._unsent, self._wrote_ms = self._unsent[count:], self._app.clock.now()
+                self._wrote_ms = self._app.clock.now()
+                self._unsent[:count] = b""
+                self._unsent = self._unsent or bytearray()  # an emptied one keeps its room
         elif self._dropped:
             self._dropped = False
             self._native.greet()
@@ -93,9 +96,9 @@ class Console:
         if len(self._unsent) >= 4096:
             self._dropped = True
         elif self._app.clock.now() - self._heard_ms < _AUDIENCE_MS:
-            self._unsent += text.encode() + b"\r\n"
+            self._unsent.extend(text.encode() + b"\r\n")
 
     def _list(self, fields: "Document") -> None:
-        from actonce.listing import page
+        from actonce.seldom.listing import page
 
         self._send("events", page(self._app.controller, fields))

@@ -1,3 +1,4 @@
+from actonce.calibration import Calibration
 from actonce.channels.actuator import Actuator
 from actonce.drivers.motion import Bridge, Potentiometer
 from actonce.drivers.pins import output
@@ -5,6 +6,8 @@ from actonce.setup import contact_from, pick
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import Any
+
     from actonce.app import App
     from interfaces import Document
 
@@ -15,8 +18,10 @@ def channel(app: "App", name: str, config: "Document") -> Actuator:
     reverse = output(config.pop("reverse_pin"), active_low)
     motor = Bridge(forward, reverse, **pick(config, "enable_pin", "duty_percent", "pwm_hz"))
     sensor = Potentiometer(config.pop("sensor_pin"), **pick(config, "min_mv", "max_mv", "readings"))
-    if "calibration_mv" in config:
-        sensor.calibrate(config.pop("calibration_mv"), config.pop("calibration_um"))
+    points = config.pop("calibration_mv", []) + config.pop("calibration_um", [])
     for key in ("min_endstop", "max_endstop"):
         config[key] = contact_from(config, key)
-    return Actuator(name, app.clock, motor, sensor, **config)
+    actuator = Actuator(name, app.clock, motor, sensor, **config)
+    calibration: Any = app.operations.setdefault("calibrate", Calibration(app))
+    calibration.adopt(actuator, points)
+    return actuator

@@ -37,8 +37,8 @@ class Terminal:
         if self._boot != board.boots:
             self._boot, self._ring = board.boots, b""
         now_us = board.time.unix_us()
-        if self._arriving:
-            count = (now_us - self._received_us) // _BYTE_US
+        count = (now_us - self._received_us) // _BYTE_US
+        if self._arriving and count:
             self._received_us += count * _BYTE_US
             self._ring = (self._ring + line.to_board[:count])[:_RING_BYTES]
             line.to_board = line.to_board[count:]

@@ -1,20 +1,34 @@
-"""Stored records as `actonce journal` shows them. A board loads this only when it is asked."""
+"""Stored records as `actonce journal` shows them."""
 
 from actonce import envelope
 from actonce.channel import shown
+from actonce.journal import Journal
+from actonce.record import FrameError
 from actonce.strictjson import dumps
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from actonce.controller import Controller
-    from actonce.journal import Journal
     from actonce.record import Record
+    from actonce.store import Store
     from interfaces import Document
 
 PAGE = 8
 
 
-def entry(journal: "Journal", record: "Record") -> "Document":
+def salvage(store: "Store", capacity: int, mirrored: "int | None") -> Journal:
+    """Read a journal as far as it is whole, and write nothing."""
+    from actonce.recovery import load
+
+    journal = Journal(store, capacity, None)
+    try:
+        load(journal, mirrored)
+    except (OSError, ValueError) as error:
+        journal.damage = str(error)
+    return journal
+
+
+def entry(journal: Journal, record: "Record") -> "Document":
     fields = {
         "serial": record.serial,
         "id": record.id,
@@ -39,11 +53,18 @@ def page(controller: "Controller", fields: "Document") -> str:
     count = fields.get("newest")
     if type(count) is not int or count < 1:
         raise envelope.malformed("newest must be an integer, 1 or more")
-    controller.require_quiet()
+    if not controller.quiet():
+        raise FrameError("overloaded", "a command is running")
+    journal = controller.journal
+    if journal.damage:  # it runs under a new identity, which cannot read the old one's entries
+        journal = salvage(journal.store, journal.capacity, None)
     entries = []
-    for record in controller.journal.newest(count):
-        entries.append(entry(controller.journal, record))
-        if len(entries) >= PAGE:
-            break
+    try:
+        for record in journal.newest(count):
+            entries.append(entry(journal, record))
+            if len(entries) >= PAGE:
+                break
+    except FrameError:  # `state` names the damage
+        pass
     ref = fields["ref"] if envelope.is_id(fields.get("ref")) else None
     return dumps(controller.stamp({"records": entries, "ref": ref}))

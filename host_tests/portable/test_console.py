@@ -1,0 +1,104 @@
+"""The native dialect on the USB console, on a board with no network."""
+
+import json
+
+from portable.rig import Rig
+
+
+class Desk(Rig):
+    def __init__(self, chip="esp32"):
+        changes = {"console": {}, "device.chip": chip, "wifi": None, "mqtt": None, "sntp": None}
+        super().__init__(changes, start=False)
+        self.terminal = self.world.plants["[console]"]
+        self.board.power_on()
+        self.run(300)
+
+    def say(self, frame, ms=300):
+        self.terminal.type(json.dumps(frame).encode() + b"\r\n")
+        self.run(ms)
+
+    def said(self, key):
+        lines = self.world.line(0).from_board.split(b"\r\n")[:-1]
+        frames = [json.loads(line) for line in lines if line.startswith(b"{")]
+        return [frame for frame in frames if key in frame]
+
+    def set_clock(self):
+        self.terminal.type(b"\n")
+        assert self.run(2000, lambda: self.said("nonce"))
+        self.say(
+            {"op": "time", "nonce": self.said("nonce")[-1]["nonce"], "now": self.time.unix_ms()}
+        )
+
+
+def test_it_is_silent_until_a_host_speaks_and_again_once_the_host_has_gone():
+    desk = Desk()
+    desk.run(3000, step_ms=10)
+    assert b"journal: boot" in desk.world.line(0).from_board and not desk.said("seq")
+    desk.say({"op": "state", "ref": 7})
+    assert desk.said("ref")[0]["ref"] == 7
+    desk.run(61000, step_ms=20)
+    before = desk.world.line(0).from_board
+    desk.run(200000, step_ms=200)
+    assert desk.world.line(0).from_board == before
+
+
+def test_a_command_runs_once_with_no_network_once_the_host_has_given_the_time():
+    desk = Desk()
+    frame = desk.frame("C1")
+    desk.say(frame)
+    assert desk.said("id")[-1]["reason"] == "clock_untrusted"
+    desk.set_clock()
+    desk.say(frame)
+    assert [event["state"] for event in desk.said("id")][-2:] == ["confirmed"] * 2
+    assert desk.starts("relay") == 1
+
+
+def test_a_flood_of_answers_never_blocks_the_loop_while_a_motor_runs():
+    desk = Desk()
+    desk.set_clock()
+    desk.say(desk.move("M", 20), 100)
+    for _ in range(300):
+        desk.say({"op": "state"}, 5)
+    desk.run(3000)
+    assert desk.terminal.blocked_us == 0
+    assert abs(desk.position_mm() - 20) <= 0.5
+    assert desk.said("id")[-1]["state"] == "confirmed"  # dropped, and then repeated
+
+
+def test_a_host_that_leaves_native_usb_in_mid_move_does_not_delay_the_stop():
+    desk = Desk("esp32c3")
+    desk.set_clock()
+    desk.say(desk.move("M", 20), 100)
+    assert desk.starts("drive") == 1
+    desk.terminal.stalled = True
+    desk.say({"op": "state"}, 900)
+    desk.run(2000)
+    assert abs(desk.position_mm() - 20) <= 0.5
+    assert desk.terminal.blocked_us > 0
+
+
+def test_a_frame_that_lost_a_digit_to_a_full_buffer_does_not_run():
+    desk = Desk()
+    desk.set_clock()
+    head = '{"id":"M","channel":"drive","command":"move_to","expiresAt":'
+    head += str(desk.time.unix_ms() + 60000) + ',"args":{"positionMm":4'
+    desk.terminal.type(b" " * (259 - len(head)) + head.encode() + b"0")
+    desk.time.spend_us(400000)  # a slow erase; the 0 does not fit
+    desk.run(20)
+    desk.terminal.type(b"}}\n")
+    desk.run(500)
+    assert b"dropped" in desk.world.line(0).from_board
+    assert not desk.world.edges
+    desk.terminal.type(b" " * 1500 + head.encode() + b"0}}\n")
+    desk.run(3000)
+    assert abs(desk.position_mm() - 40) <= 0.5
+
+
+def test_noise_and_endless_lines_are_refused_and_the_next_frame_is_obeyed():
+    desk = Desk()
+    desk.terminal.type(b"\xff\xfe help\r" + b'{"id":"' + b"x" * 9000 + b"\n")
+    desk.run(1200)
+    assert [event["error"] for event in desk.said("error")] == ["malformed", "too_large"]
+    desk.terminal.type(b'\xef\xbb\xbf {"OP": "State", "ref": 1} \r')
+    desk.run(300)
+    assert desk.said("ref")

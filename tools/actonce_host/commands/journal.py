@@ -1,0 +1,189 @@
+import argparse
+import json
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from actonce import strictjson
+from actonce.record import FrameError
+from actonce.seldom import listing
+from actonce.store import Store
+from actonce_host import client, profile, sending, talking
+from actonce_host.errors import UsageError
+from actonce_host.simulator import Simulator
+from actonce_sim.flash import BLOCK, Flash
+
+Listing = dict[str, Any]  # boot, horizon, damage and records
+_CONSEQUENCES = """\
+The journal is damaged: {damage}
+A reset forgets its commands. Any with a deadline up to {horizon} is then refused as
+`forgotten`, new ones included. One with a later deadline COULD RUN A SECOND TIME, if it was
+sent before the damage and is sent again. Channels set to hold are held until resolved."""
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "Exit status 1: the journal is damaged."
+    add = parser.add_argument
+    add("image", nargs="?", type=Path, help="a flash image; for a board, give --port")
+    add("--json", action="store_true", help="print JSON, not a table")
+    add("--reset", action="store_true", help="replace a damaged journal with an empty one")
+    add(
+        "--horizon",
+        type=talking.deadline_ms,
+        metavar="WHEN",
+        help="for --reset: the latest deadline ever sent to it, in Unix ms or RFC 3339",
+    )
+    add("--yes", action="store_true", help="for --reset with --horizon: do not ask")
+    add("--profile", default="bench", help="for --reset: the image's profile (default: bench)")
+    client.add_arguments(parser, "20s")
+
+
+def run(args: argparse.Namespace) -> int:
+    if (args.image and (args.port or args.broker)) or not (args.image or args.port or args.reset):
+        raise UsageError("give either a flash image or --port")
+    if args.reset:
+        with _simulated(args) if args.image else client.connect(args) as board:
+            return _reset(board, args)
+    if args.image:
+        found, _ = _from_image(args.image)
+    else:
+        with client.connect(args) as board:
+            found = _from_board(board)
+    print(json.dumps(found) if args.json else _table(found))
+    return 1 if found["damage"] else 0
+
+
+def _from_image(image: Path) -> tuple[Listing, set[str]]:
+    """Also the names of its channels. The file is only read, so a simulator may be using it."""
+    size = image.stat().st_size
+    refusal = UsageError(f"{image} is no LittleFS volume with 4 KiB blocks (see docs/deploy.md)")
+    if not 0 < size <= 32 << 20 or size % BLOCK:
+        raise refusal
+    try:
+        volume = Flash(image=image.read_bytes()).volume()
+    except OSError:
+        raise refusal from None
+    world = Path(f"{image}.world")
+    nvs = json.loads(world.read_text() or "{}") if world.exists() else {}
+    journal = listing.salvage(Store("/journal", volume), 6000, nvs.get("nvs:actonce:journal"))
+    records = []
+    with suppress(FrameError):  # it sets journal.damage
+        for record in journal.newest(journal.capacity):
+            records.append(listing.entry(journal, record))
+    if journal.interrupted:
+        records.append(listing.entry(journal, journal.interrupted))
+    found = {
+        "boot": journal.boot_name() if journal.identity else None,
+        "horizon": journal.horizons.get("", 0),
+        "damage": journal.damage,
+        "records": json.loads(strictjson.dumps(records)),
+    }
+    return found, set(journal.channels)
+
+
+def _from_board(board: client.Client) -> Listing:
+    state = board.operate("state")
+    records: dict[int, Any] = {}
+    for newest in range(listing.PAGE, 1 << 16, listing.PAGE):
+        page = board.ask({"op": "records", "newest": newest, "ref": sending.mint_id()})
+        if "error" in page:
+            raise client.Refused(page)
+        records |= {record["serial"]: record for record in page.get("records", ())}
+        if newest >= state["journal"]["used"]:
+            state = board.operate("state")  # commands may have come meanwhile
+            if newest >= state["journal"]["used"]:
+                break
+    facts = {key: state["journal"][key] for key in ("horizon", "damage")}
+    return {"boot": state["boot"], **facts, "records": [records[at] for at in sorted(records)]}
+
+
+def _table(found: Listing) -> str:
+    rows: list[tuple[str, ...]] = [
+        ("ID", "CHANNEL", "GENERATION", "BOOT", "START (MS)", "EVIDENCE", "RESULT")
+    ]
+    for record in found["records"]:
+        value = record.get("value")
+        value = ("on" if value else "off") if isinstance(value, bool) else value
+        evidence = [record.get("source"), value, record.get("unit")]
+        rows.append(
+            (
+                _join(":", [record.get("dialect"), record["id"]]),
+                *(
+                    _join("", [record.get(key)])
+                    for key in ("channel", "generation", "boot", "startedMs")
+                ),
+                _join(" ", evidence),
+                _join("/", [record["state"], record.get("reason")]),
+            )
+        )
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    lines.append(f"{len(rows) - 1} records; boot {found['boot']}, horizon {found['horizon']}")
+    if found["damage"]:
+        lines.append(f"DAMAGED: {found['damage']}. The list may be incomplete; see --reset.")
+    return "\n".join(lines)
+
+
+def _join(separator: str, parts: list[Any]) -> str:
+    text = separator.join(str(part) for part in parts if part is not None) or "-"
+    return "".join(letter if letter.isprintable() else "?" for letter in text)
+
+
+@contextmanager
+def _simulated(args: argparse.Namespace) -> Iterator[client.Client]:
+    """Boot the image, since a reset also involves NVS and the profile's holds."""
+    _, channels = _from_image(args.image)
+    if not Path(f"{args.image}.world").exists():
+        raise UsageError("this image is not a simulator's: reset the board itself, with --port")
+    chosen = profile.load(args.profile, ["console.enabled=true"])
+    if strangers := channels - chosen.settings["channels"].keys():
+        raise UsageError(f"the image has the channel {min(strangers)}: name its --profile")
+    with tempfile.TemporaryDirectory() as scratch, open(Path(scratch, "log"), "wb") as log:
+        args.port = str(Path(scratch, "console"))
+        with (
+            Simulator(chosen, args.image, uarts={0: Path(args.port)}, log=log),
+            client.connect(args) as board,
+        ):
+            yield board
+
+
+def _reset(board: client.Client, args: argparse.Namespace) -> int:
+    state = board.operate("state")
+    if not state["journal"]["damage"]:
+        raise UsageError("the journal is not damaged, so it is left as it is")
+    horizon = args.horizon or (None if args.yes else _ask_horizon())
+    if not horizon:
+        raise UsageError("--yes needs --horizon: the latest deadline ever sent to this device")
+    when = datetime.fromtimestamp(min(horizon / 1000, 1e11), UTC).isoformat(timespec="seconds")
+    print(_CONSEQUENCES.format(damage=state["journal"]["damage"], horizon=when))
+    if not args.yes and _ask(f"Reset the journal of {state['device']}? [y/N] ") not in ("y", "yes"):
+        raise UsageError("nothing was changed")
+    try:
+        after = board.operate("reset_journal", boot=state["boot"], horizon=horizon)
+    except client.Refused:
+        after = board.operate("state")  # a second copy is refused, if the first one worked
+        if after["journal"]["damage"]:
+            raise
+    print(f"The journal is new: boot {after['boot']}.")
+    for name, channel in after["channels"].items():
+        if channel.get("heldBy") is not None:
+            print(f"{name} is held: look at it, then `actonce resolve {channel['heldBy']}`")
+    return 0
+
+
+def _ask_horizon() -> int:
+    answer = _ask("What is the longest deadline that senders give, such as 30s or 24h? ")
+    try:
+        return client.now_ms() + client.duration_ms(answer)
+    except argparse.ArgumentTypeError as error:
+        raise UsageError(f"{error}; nothing was changed") from None
+
+
+def _ask(question: str) -> str:
+    try:
+        return input(question).strip().lower()
+    except EOFError:
+        return ""
