@@ -92,7 +92,7 @@ def _esp32(board: "Board") -> Module:
             self._prefix = "nvs:" + namespace + ":"
 
         def get_i32(self, key: str) -> "Any":
-            if self._prefix + key not in board.world.lasting:
+            if board.world.lasting.get(self._prefix + key) is None:
                 raise OSError(-0x1102, "ESP_ERR_NVS_NOT_FOUND")
             return board.world.lasting[self._prefix + key]
 
@@ -102,6 +102,10 @@ def _esp32(board: "Board") -> Module:
             if not -(1 << 31) <= value < 1 << 31:
                 raise OverflowError("overflow converting long int to machine word")
             board.write_nvs(self._prefix + key, value)
+
+        def erase_key(self, key: str) -> None:
+            self.get_i32(key)
+            board.world.keep(self._prefix + key, None)
 
         def commit(self) -> None:
             pass
