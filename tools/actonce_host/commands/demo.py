@@ -1,17 +1,23 @@
 """The story, told from what a simulated board really answers and what its hardware counts."""
 
 import argparse
+import logging
 import subprocess
 import tempfile
 import time
 from contextlib import closing
 from pathlib import Path
 
+from paho.mqtt import publish
+
 from actonce_host import brokers, profile, sending, talking
 from actonce_host.client import Client, now_ms
 from actonce_host.links.mqtt import MqttLink
 from actonce_host.sending import Frame
 from actonce_host.simulator import Simulator
+
+# A busy computer can pause the simulation while its carriage, in real time, moves on.
+LENIENT = ["channels.drive.tolerance_mm=3", "channels.drive.sample_age_ms=1000"]
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -23,15 +29,17 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     broker = brokers.address(args.broker) if args.broker else brokers.start_embedded()
     device = f"demo-{sending.mint_id()}"  # so that a real board on that broker is never addressed
-    # A busy computer can pause the simulation while its carriage, in real time, moves on.
-    lenient = ["channels.drive.tolerance_mm=3", "channels.drive.sample_age_ms=1000"]
-    bench = profile.load("bench", [f"device.name={device}", *lenient])
+    bench = profile.load("bench", [f"device.name={device}", *LENIENT])
     print(f"The firmware on {args.runtime}, a simulated motor, and MQTT at {broker[0]}:{broker[1]}")
     with closing(MqttLink(broker, device)) as link, tempfile.TemporaryDirectory() as scratch:
         flash, trace = Path(scratch, "flash.img"), Path(scratch, "trace")
         with Simulator(bench, flash, broker, trace, args.runtime, log=subprocess.DEVNULL) as board:
             story = _Story(Client(link, device, 25_000, 500), board)
             story.tell()
+    if args.broker:  # leave nothing on it: a clean session ends the board's, and blanks unretain
+        blanks = [(f"devices/{device}/{name}", "", 1, True) for name in ("state", "availability")]
+        logging.getLogger("paho").setLevel(logging.CRITICAL)  # it logs its own disconnect
+        publish.multiple([*blanks], *broker, client_id=f"actonce-{device}")
     if story.surprises:
         print(f"\n{story.surprises} of these did not go as they should.")
         return 1

@@ -55,8 +55,8 @@ def run(args: argparse.Namespace) -> int:
             talking.note(line)
 
     def ask(board: client.Client) -> Frame:
-        talking.note(f"{frame['id']} sending, expires at {frame['expiresAt']}")
         try:
+            talking.note(f"{frame['id']} sending, expires at {frame['expiresAt']}")
             return board.ask(frame, progress, reused=args.id is not None)
         except (client.NoAnswer, OSError, KeyboardInterrupt) as error:
             raise client.NoAnswer(

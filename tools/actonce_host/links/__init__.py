@@ -4,7 +4,7 @@ Each module here gives `add_arguments(parser)` for its own flags, and `open_link
 """
 
 import argparse
-import importlib.util
+import importlib
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -31,8 +31,7 @@ class Link(Protocol):
 def add_arguments(parser: argparse.ArgumentParser, console: bool = True) -> None:
     """Add every link's flags. Without `console`, --port is left for the caller's own use."""
     for name in ("mqtt", "radio", "console")[: 2 + console]:
-        if importlib.util.find_spec(f"{__name__}.{name}"):
-            _module(name).add_arguments(parser)
+        _module(name).add_arguments(parser)
 
 
 def open_link(args: argparse.Namespace) -> Link:
@@ -41,6 +40,8 @@ def open_link(args: argparse.Namespace) -> Link:
     chosen = [name for name, flag in flags.items() if getattr(args, flag, None)]
     if len(chosen) > 1:
         raise UsageError("give only one of " + " and ".join(f"--{flags[n]}" for n in chosen))
+    if getattr(args, "radio_profile", None) and chosen != ["radio"]:
+        raise UsageError("--radio-profile needs --radio PORT")
     link: Link = _module(chosen[0] if chosen else "mqtt").open_link(args)
     return link
 

@@ -1,0 +1,188 @@
+"""`actonce send` and its siblings, as a user runs them, against Mosquitto and a simulated board."""
+
+import json
+import os
+import shlex
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+
+from actonce_host import brokers, profile, resources
+from actonce_host.client import Client, now_ms
+from actonce_host.links import Message
+from actonce_host.simulator import Simulator
+
+LENIENT = ["channels.drive.tolerance_mm=4", "channels.drive.sample_age_ms=2000"]
+
+
+def start(*words, **environment):
+    return subprocess.Popen(
+        [sys.executable, "-m", "actonce_host", *map(str, words)],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        env=os.environ | environment,
+    )
+
+
+def finish(process):
+    out, err = process.communicate(timeout=120)
+    assert "Traceback" not in err, err
+    return process.returncode, out, err
+
+
+def until(condition):
+    end = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < end
+        time.sleep(0.01)
+
+
+@pytest.fixture
+def board(tmp_path, mosquitto):
+    bench = profile.load("bench", LENIENT)
+    with Simulator(bench, tmp_path / "flash.img", mosquitto, tmp_path / "trace") as simulator:
+        simulator.flags = ["--broker", "{}:{}".format(*mosquitto)]
+        simulator.run = lambda line: finish(start(*shlex.split(line), *simulator.flags))
+        yield simulator
+
+
+def test_each_fate_has_its_own_exit_status_and_a_resend_moves_nothing(board):
+    same = f"--id C1 --expires-at {now_ms() + 600_000}"
+    status, out, err = board.run(f"send drive move_to positionMm=10.5 {same} --json")
+    assert (status, json.loads(out)["evidence"]["source"]) == (0, "sensor")
+    assert "C1 executing" in err
+    assert board.run(f"send Drive MOVE_TO 'positionmm = 10.50' {same}")[0] == 0
+    status, out, _ = board.run(f"send drive move_to positionMm=60 {same}")
+    assert status == 6 and "conflict" in out
+    assert board.run("send drive move_to positionMm=60 --expires-at 2020-01-01T00:00:00Z")[0] == 3
+    assert board.run("get C1")[1].startswith("C1 confirmed: sensor")
+    assert board.run("get C9")[0] == 6
+    assert board.run(f"cancel {same.removeprefix('--id')}")[0] == 1
+    assert board.run(f"cancel {same.replace('--id C1', 'C2')}")[:2] == (0, "C2 cancelled\n")
+    assert board.run(f"send drive move_to positionMm=60 {same.replace('C1', 'C2')}")[0] == 3
+    assert board.starts("drive") == 1
+
+
+def test_a_cut_is_unknown_and_holds_until_resolved_and_a_stop_is_failed(board):
+    sender = start("send", "drive", "move_to", "positionMm=100", "--id", "C1", *board.flags)
+    until(lambda: board.starts("drive"))
+    board.cut_power()
+    board.power_on()
+    assert finish(sender)[0] == 5
+    assert "heldBy C1" in board.run("status")[1]
+    assert "still held, by C1" in board.run("resolve C2")[2]
+    assert json.loads(board.run("resolve C1 --json")[1])["channels"]["drive"]["heldBy"] is None
+    sender = start("send", "drive", "move_to", "positionMm=100", *board.flags)
+    until(lambda: board.starts("drive") == 2)
+    assert board.run("stop drive")[0] == 0
+    status, out, _ = finish(sender)
+    assert status == 4 and "failed/stopped" in out
+    assert board.run("stop nothing")[0] == 6
+    assert board.starts("drive") == 2
+
+
+@pytest.mark.parametrize("interrupt", [False, True])
+def test_giving_up_prints_a_line_that_resumes_the_same_command(board, interrupt):
+    board.run("status --timeout 60s")  # the broker now keeps a session for it
+    board.cut_power()
+    wait = ["--timeout", "60s" if interrupt else "200ms"]
+    sender = start("send", "relay", "toggle", "--expires-in", "10m", *wait, *board.flags)
+    if interrupt:
+        os.read(sender.stderr.fileno(), 1)
+        sender.send_signal(signal.SIGINT)
+    status, _, err = finish(sender)
+    assert status == 7
+    board.power_on()
+    resume = [*shlex.split(err.splitlines()[-1])[1:], "--timeout", "60s"]
+    assert [finish(start(*resume))[0] for _ in range(2)] == [0, 0]
+    assert len(board.edges("relay")) == 1
+
+
+def test_send_gives_the_time_to_a_board_that_has_none_and_watch_shows_it(board):
+    board.cut_power()
+    board.faults = ["no-clock"]
+    watcher = start("watch", "--json", *board.flags)
+    try:
+        assert "watching" in watcher.stderr.readline()
+        board.power_on()
+        assert board.run("send relay set on=True")[0] == 0
+        seen = []
+        for line in watcher.stdout:
+            seen.append(json.loads(line)["body"])
+            if seen[-1].get("state") == "confirmed":
+                break
+    finally:
+        watcher.kill()
+        finish(watcher)
+    assert {"online": True} in seen and any("nonce" in body for body in seen)
+    assert board.starts("relay") == 1
+
+
+def test_a_repeated_result_does_not_pass_for_a_command_with_other_parameters():
+    class Greeting:
+        heard = iter([{"state": "confirmed"}, {"error": "conflict", "retry": False}])
+
+        def send(self, device, frame):
+            pass
+
+        def receive(self, timeout_s):
+            return Message("D1", "events", {"id": "C1", **next(self.heard)})
+
+    assert Client(Greeting(), "D1").ask({"id": "C1"}, reused=True)["error"] == "conflict"
+
+
+def test_a_broker_with_tls_a_client_certificate_and_a_login_is_reached(tmp_path):
+    cert, key, passwords = tmp_path / "cert.pem", tmp_path / "key.pem", tmp_path / "passwords"
+    make = "openssl req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj /CN=test"
+    make += f" -addext subjectAltName=IP:127.0.0.1 -out {cert} -keyout {key}"
+    subprocess.run(make.split(), check=True, capture_output=True)
+    add_user = [resources.program("mosquitto_passwd"), "-c", "-b", passwords, "me", "sesame"]
+    subprocess.run(add_user, check=True)
+    options = f"cafile {cert}\ncertfile {cert}\nkeyfile {key}\nrequire_certificate true\n"
+    with brokers.mosquitto(tmp_path, options=f"{options}password_file {passwords}") as port:
+        flags = ["watch", "--timeout", "0", "--broker", f"127.0.0.1:{port}", "--user", "me"]
+        tls = ["--ca", cert, "--cert", cert, "--cert-key", key]
+        assert finish(start(*flags, *tls, ACTONCE_MQTT_PASSWORD="sesame"))[0] == 0
+        status, _, err = finish(start(*flags, *tls, ACTONCE_MQTT_PASSWORD="wrong"))
+        assert status == 2 and "ACTONCE_MQTT_PASSWORD" in err and "wrong" not in err
+        assert finish(start(*flags, *tls[:2], ACTONCE_MQTT_PASSWORD="sesame"))[0] == 2
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("send drive move_to 40", "NAME=VALUE"),
+        ("send drive move_to --expires-at 1798219270", "looks like seconds"),
+        ("send drive move_to --expires-in soon", "no duration"),
+        ("send door add_cards cards=" + "04A1B2C3," * 300, "2048"),
+        ("status --device a/#", "no /, + or #"),
+        ("get é", "printable ASCII"),
+        ("status --port nowhere", "only one of"),
+    ],
+    ids=lambda text: text[:20],
+)
+def test_a_slip_is_named_with_status_2(mosquitto, line, cause):
+    status, _, err = finish(start(*line.split(), "--broker", "{}:{}".format(*mosquitto)))
+    assert status == 2 and cause in err
+
+
+@pytest.mark.parametrize("own_broker", [False, True])
+def test_the_demo_tells_the_whole_story(mosquitto, own_broker):
+    flags = ["--broker", "{}:{}".format(*mosquitto), "--runtime", "micropython"]
+    status, out, err = finish(start("demo", *(flags if own_broker else [])))
+    told = [line.split() for line in out.splitlines() if "motor starts:" in line]
+    assert (status, err) == (0, ""), out
+    assert [(int(words[2]), words[5].rstrip(":")) for words in told] == [
+        (1, "confirmed"),
+        (1, "confirmed"),
+        (1, "error"),
+        (1, "expired"),
+        (1, "cancelled"),
+        (2, "unknown/restart"),
+        (2, "rejected/unresolved"),
+        (3, "confirmed"),
+    ]
