@@ -1,0 +1,70 @@
+"""Runs the gateway: HTTP on its own threads, and one loop that serves the link."""
+
+import fcntl
+import socket
+import threading
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import uvicorn
+from fastapi import FastAPI
+
+from actonce_host.client import now_ms
+from actonce_host.errors import UsageError
+from actonce_host.gateway.ledger import Ledger
+from actonce_host.gateway.queue import Policy, Queue
+from actonce_host.gateway.store import Store
+from actonce_host.links import Link, Message
+
+
+@contextmanager
+def open_queue(db: Path, policy: Policy) -> Iterator[Queue]:
+    with closing(Store(db)) as store, open(f"{db.resolve()}-lock", "w") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise UsageError(f"another gateway is running on {db}") from None
+        with store.transaction():
+            queue = Queue(Ledger(store), policy)
+        yield queue
+
+
+@contextmanager
+def serving(app: FastAPI, host: str, port: int) -> Iterator[str]:
+    """Yields the URL."""
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family)
+    except (OSError, OverflowError) as error:
+        raise UsageError(f"cannot listen on {host}, port {port}: {error}") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    server = uvicorn.Server(uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=2))
+    thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
+    url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+    thread.start()
+    try:
+        yield url
+    finally:
+        server.should_exit = True
+        thread.join(5)
+
+
+def pump(queue: Queue, link: Link, wait_s: float = 0.02) -> None:
+    """One turn of the loop. A single commit covers all that was heard and all that will be sent."""
+    heard: list[Message] = []
+    while len(heard) < 200 and (message := link.receive(0 if heard else wait_s)):
+        heard.append(message)
+    with queue.ledger.store.transaction():
+        now = now_ms()
+        for message in heard:
+            queue.hear(message, now)
+        frames = queue.tick(now)
+    for device, frame in frames:
+        try:
+            link.send(device, frame)
+        except UsageError as error:
+            names: dict[str, object] = {key: frame[key] for key in ("id", "ref") if key in frame}
+            event = {"error": "unsendable", "retry": False, "detail": str(error), **names}
+            with queue.ledger.store.transaction():
+                queue.hear(Message(device, "events", event), now)
