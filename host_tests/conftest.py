@@ -4,7 +4,6 @@ import os
 import pytest
 
 import traffic
-
 from actonce_host import brokers, profile, resources
 
 # MicroPython reads no TOML, so portable tests get the shipped profiles ready-made.

@@ -56,7 +56,8 @@ class Site:
             command = [resources.program("mosquitto_passwd"), "-b", passwords, user, PASSWORD]
             subprocess.run(command, check=True)
         self.ports = {"password": brokers.free_port(), "certificate": brokers.free_port()}
-        tls = f"cafile {folder}/ca.pem\ncertfile {folder}/localhost.pem\nkeyfile {folder}/localhost.key"
+        tls = f"cafile {folder}/ca.pem\ncertfile {folder}/localhost.pem\n"
+        tls += f"keyfile {folder}/localhost.key"
         self.options = (
             f"password_file {passwords}\nacl_file {shutil.copy(ACL, folder)}\n"
             f"listener {self.ports['password']} 127.0.0.1\n{tls}\n"

@@ -210,7 +210,7 @@ class Controller:
 
     def _withdraw(self, record: Record) -> None:
         record.withdrawn = True
-        record.fingerprint = record.size = None
+        record.fingerprint = record.size = record.plan = None
         record.args = {}
         record.reason = "busy"
         self._retry_ms = 0
@@ -274,19 +274,21 @@ class Controller:
         return None
 
     def _plan(self, channel: "Channel", record: Record) -> "Any":
-        args = Args(record.args)
-        plan = channel.plan(record.command, args)
-        if plan is None:
-            raise Rejected("unsupported", f"a {channel.kind} channel has no such command")
-        for key in sorted(args.left):
-            raise Rejected("invalid_args", "unknown argument " + key)
+        if record.plan is None:  # once, however long it waits
+            args = Args(record.args)
+            plan = channel.plan(record.command, args)
+            if plan is None:
+                raise Rejected("unsupported", f"a {channel.kind} channel has no such command")
+            for key in sorted(args.left):
+                raise Rejected("invalid_args", "unknown argument " + key)
+            record.plan, record.args = plan, {}
         generation, held, _ = self.journal.facts(channel.name)
         record.held_by = held and held[1]
         if held:
             raise Rejected("unresolved", "resolve heldBy first")
         if None not in (generation, record.generation) and record.generation <= generation:
             raise Rejected("stale_generation", f"the channel is at generation {generation}")
-        return plan
+        return record.plan
 
     def _judge_deadline(self, channel: "Channel", record: Record) -> "str | None":
         if record.expires_ms is None:

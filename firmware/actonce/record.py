@@ -47,6 +47,7 @@ class Record:
     # In RAM only, while it waits:
     command: str
     args: "Document"
+    plan: "Any"
     size: "int | None"  # of its frame
     withdrawn: "bool | None"
 

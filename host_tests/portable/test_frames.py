@@ -4,7 +4,10 @@ import json
 
 from portable.rig import Rig, verdict
 
-GOOD = '{"id":"X","channel":"drive","command":"move_to","args":{"positionMm":1},"expiresAt":1798200600000}'
+GOOD = (
+    '{"id":"X","channel":"drive","command":"move_to","args":{"positionMm":1},'
+    '"expiresAt":1798200600000}'
+)
 
 MALFORMED = (
     ("", "object"),

@@ -14,9 +14,9 @@ def resolve(controller: "Controller", fields: "Document", channel: "str | None")
     id = str(envelope.command_id(fields))
     controller.journal.check()
     for name, facts in controller.journal.channels.items():
-        if facts[1] and str(facts[1][1]) == id and channel in (None, name):
-            if not controller.note(name, None, facts[2]):
-                raise FrameError("not_recorded", "the flash write failed")
+        named = facts[1] and str(facts[1][1]) == id and channel in (None, name)
+        if named and not controller.note(name, None, facts[2]):
+            raise FrameError("not_recorded", "the flash write failed")
 
 
 def reset_journal(controller: "Controller", fields: "Document") -> None:

@@ -32,7 +32,7 @@ class _Caller:
     """One thread and no Nagle delay, so that what is timed is the other side."""
 
     def __init__(self, port: int, topics: list[str]) -> None:
-        self._heard: list[bytes] = []
+        self._heard: list[bytes | bytearray] = []
         self._client = mqtt.Client(CallbackAPIVersion.VERSION2)
         self._client.on_message = lambda _c, _d, message: self._heard.append(message.payload)
         self._client.on_subscribe = lambda *_: self._heard.append(b"subscribed")
