@@ -45,6 +45,7 @@ class Controller:
         self._running: Channel | None = None
         self._inbox_size = inbox_size
         self._seq = 0
+        self._lines: list[tuple[object, ...]] = []
         self._retry_ms = 0  # no write is tried before this uptime
         self._reusable = 0
         self._recount_ms = 0
@@ -126,6 +127,10 @@ class Controller:
         if not self.quiet() or (self.active and not self.journal.damage):
             raise FrameError("overloaded", "a command is running")
 
+    def log(self, *words: object) -> None:
+        """A console can block for 200 ms, so step() prints the newest few once all is quiet."""
+        self._lines = self._lines[-3:] + [words]
+
     def stamp(self, document: "Document") -> "Document":
         self._seq += 1
         document.update(device=self.device, boot=self.journal.boot_name(), seq=self._seq)
@@ -165,6 +170,8 @@ class Controller:
     def step(self) -> None:
         """Call it every few milliseconds. It makes progress on at most one command."""
         self.supervise()
+        while self._lines and self.quiet():
+            print(*self._lines.pop(0))
         if self.active and self.quiet() and self.clock.now() >= self._retry_ms:
             self._write_result(self.active)
         if self.inbox:

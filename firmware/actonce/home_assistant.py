@@ -47,7 +47,7 @@ class Announcer:
             for record in self._controller.journal.newest(1):
                 self.tell(record)
         except (OSError, ValueError, MemoryError, FrameError) as error:  # the outputs matter more
-            print("home_assistant:", error)
+            self._controller.log("home_assistant:", error)
         self._at = None
         self._link.send("availability", "online")
         self._controller.changes += 1  # has the state published

@@ -108,18 +108,21 @@ def test_field_case_12_never_both_directions_and_always_a_dead_time():
             assert not [ms for ms in rested_ms if 0 <= edges[at]["atMs"] - ms < 200], seed
 
 
-def test_flash_writes_and_name_lookups_wait_for_the_motor():
+def test_flash_writes_name_lookups_and_log_lines_wait_for_the_motor():
     rig = Rig({"mqtt.host": "broker.lan"})
     rig.begin(rig.move("move", 60))
     rig.publish(dict(rig.frame("withdrawn"), op="cancel"))
     rig.publish(rig.frame("unsupported", "nowhere"))
     rig.run(50)
     rig.broker.hang_up()
+    rig.board.log.clear()
     before = rig.writes(), len(rig.board.network.lookups), rig.broker.connections
     while len(rig.edges("drive")) < 2:
         assert (rig.writes(), len(rig.board.network.lookups), rig.broker.connections) == before
+        assert not rig.board.log
         rig.run(1)
     rig.await_online()
+    assert "closed by the broker" in rig.board.log[0]
     assert [verdict(e) for e in rig.events[-3:]] == [
         "confirmed",
         "cancelled",

@@ -124,7 +124,7 @@ class MqttLink:
             self._client.guard.socket.close()
         self._dialling = self._client.guard = None
         self.online = self._dropped = False
-        print("mqtt:", self._host, *str(cause).split())
+        self._controller.log("mqtt:", self._host, *str(cause).split())
 
     def _take(self, guard: "Guard", now: int, header: int, body: bytes) -> None:
         if header >> 4 == 3 and guard.accepted:
@@ -136,7 +136,7 @@ class MqttLink:
             if topic in self.routes:
                 self.routes[topic](message, bool(header & 1))
         elif self._dialling and self._dialling.send((header, body)):
-            print("mqtt: online")
+            self._controller.log("mqtt: online")
             self._dialling, self.online = None, True
             self._online_ms = self._heard_ms = now
             self._greet()

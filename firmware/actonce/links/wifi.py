@@ -38,7 +38,7 @@ class Wifi:
     def step(self, now: int) -> None:
         if self._station.isconnected() != self.up:
             self.up = not self.up
-            print("wifi:", "up" if self.up else "down")
+            self._controller.log("wifi:", "up" if self.up else "down")
         joining = self._joining
         if self.up:
             if now - joining.due_ms > 60000:
@@ -49,7 +49,7 @@ class Wifi:
                 self._station.disconnect()
                 self._station.connect(*self._credentials)
             except OSError as error:
-                print("wifi:", error)
+                self._controller.log("wifi:", error)
         if self.time_server:
             self._keep_time(now, self.time_server)
 
@@ -63,7 +63,7 @@ class Wifi:
         ):
             from actonce.seldom.sntp import exchange
 
-            self._exchange = exchange(clock, server[0], server[1])
+            self._exchange = exchange(clock, server[0], server[1], self._controller.log)
         if self._exchange:
             for answered in self._exchange:
                 if not answered:

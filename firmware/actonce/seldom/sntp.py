@@ -9,12 +9,12 @@ from machine import RTC
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
+    from collections.abc import Callable, Iterator
 
     from actonce.clock import Clock
 
 
-def exchange(clock: "Clock", host: str, port: int) -> "Iterator[bool]":
+def exchange(clock: "Clock", host: str, port: int, log: "Callable[..., None]") -> "Iterator[bool]":
     """Yields False while it waits. A good answer bounds the clock, and then yields True."""
     try:
         address = socket.getaddrinfo(host, port)[0][-1]
@@ -37,7 +37,7 @@ def exchange(clock: "Clock", host: str, port: int) -> "Iterator[bool]":
         _take(clock, asked_ms, reply)
         yield clock.trusted
     except OSError as error:
-        print("sntp:", host, error)
+        log("sntp:", host, error)
 
 
 def _take(clock: "Clock", asked_ms: int, reply: bytes) -> None:
