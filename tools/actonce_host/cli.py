@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import io
 import sys
 
 from actonce import __version__
@@ -31,6 +32,8 @@ COMMANDS = {
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name need not fit the terminal's encoding
+        sys.stdout.reconfigure(errors="backslashreplace")
     parser = argparse.ArgumentParser(prog="actonce", description="Host tools for actonce boards.")
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")

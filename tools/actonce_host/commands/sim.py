@@ -36,8 +36,7 @@ def run(args: argparse.Namespace) -> int:
     chosen = _profile(args)
     if args.uart and args.uart.is_symlink() and not args.uart.exists():
         args.uart.unlink()  # left by a power cut; its terminal's number is about to be used again
-    for warning in chosen.warnings:
-        print(f"warning: {warning}", file=sys.stderr)
+    chosen.warn()
     mqtt = chosen.settings.get("mqtt", {})
     broker = brokers.address(args.broker) if args.broker else None
     if mqtt and not broker:
