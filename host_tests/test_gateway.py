@@ -320,3 +320,22 @@ def test_without_the_extra_the_commands_say_what_to_install(tmp_path, words):
     command = [sys.executable, "-c", code, *words, "--db", tmp_path / "gateway.db"]
     done = subprocess.run(command, capture_output=True, text=True, timeout=60)
     assert done.returncode == 2 and "install actonce[gateway]" in done.stderr
+
+
+def test_a_stop_does_not_queue_behind_silent_devices_and_slips_are_named(running):
+    others = [f"X{number}" for number in range(45)]
+    headers = {"Authorization": "Bearer " + running.token("--actor", "fleet", "--device", *others)}
+    assert running.post(move("C1", 100)).status_code == 202
+    until(lambda: running.board.starts("drive"))
+    assert running.http.post("commands/C1/resolve").json()["error"] == "not_final"
+    assert running.http.post("settings", json={"minIntervalMs": 5}).status_code == 422
+    assert running.http.get("commands").json()["error"] == "no_route"
+    urls = [f"http://127.0.0.1:{running.port}/devices/{name}" for name in others]
+    with ThreadPoolExecutor(len(others)) as pool:
+        silent = [pool.submit(running.http.post, url + "/stop", headers=headers) for url in urls]
+        for url in urls:
+            until(lambda url=url: running.http.get(url + "/audit", headers=headers).json())
+        assert running.http.post("stop", json={"channel": "Drive"}).status_code == 200
+        assert not any(request.done() for request in silent)
+    assert {request.result().status_code for request in silent} == {504}
+    assert running.final("C1")["reason"] == "stopped"

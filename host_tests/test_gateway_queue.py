@@ -144,13 +144,15 @@ def test_a_hold_keeps_back_its_own_channel_until_the_device_shows_it_lifted():
     desk.post("A"), desk.post("B"), desk.post("C", channel="relay")
     desk.run()
     desk.hear(id="A", state="unknown", holds=True)
-    assert desk.run() == ["1 C"]
+    assert desk.run() == ["1 state"]  # someone else may have resolved it already
+    desk.answer_operation(drive={"heldBy": "A"})
+    assert desk.run() == ["2 C"]
     desk.hear(id="C", state="confirmed")
     desk.queue.operate("D1", "resolve", id="A")
-    assert desk.run(2) == ["2 resolve A"]
+    assert desk.run(2) == ["3 resolve A"]
     desk.answer_operation(drive={"heldBy": None})
     desk.hear(id="A", state="unknown", holds=True)  # repeated, as on connecting
-    assert desk.run() == ["4 B"]
+    assert desk.run() == ["5 B"]
 
 
 def test_latest_replaces_only_its_like_and_recalls_one_in_flight():
@@ -179,10 +181,27 @@ def test_frames_keep_the_minimum_interval_but_a_stop_does_not_wait():
     desk.post("A"), desk.post("B")
     desk.run()
     desk.hear(id="A", state="confirmed"), desk.hear(request="time", nonce="n")
-    assert desk.run(10) == ["5 time", "10 B"]
+    assert desk.run(5) == ["5 time", "5 B"]
     assert desk.frames[-2]["now"] == ZERO + 5
+    desk.hear(id="B", state="confirmed"), desk.post("C")
+    assert desk.run(5) == ["10 C"]
     desk.queue.operate("D1", "stop")
     assert desk.run() == ["11 stop"]
+
+
+def test_a_conflict_about_another_senders_frame_does_not_close_a_running_command():
+    desk = Desk()
+    desk.post("A")
+    desk.run()
+    desk.hear(id="A", state="executing"), desk.hear(id="A", error="conflict", retry=False)
+    desk.hear(id="A", state="confirmed")
+    assert desk.fate("A") == ("confirmed", "done") and not desk.view("A")["delivery"]["error"]
+
+
+def test_a_channel_name_that_no_board_can_have_is_refused():
+    with pytest.raises(intake.Refusal) as refusal:
+        Desk().post("A", channel="the north greenhouse roof window opener")
+    assert "32 characters" in refusal.value.body["detail"]
 
 
 def test_a_sleeper_is_sent_nothing_and_costs_no_attempts_until_it_is_heard():

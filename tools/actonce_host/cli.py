@@ -43,9 +43,8 @@ def main() -> None:
             if sys.argv[1:2] == [name]:
                 module = importlib.import_module(f"actonce_host.commands.{name}")
                 module.configure(subparser)
-                subparser.set_defaults(run=module.run)
-        args = parser.parse_args()
-        sys.exit(args.run(args))
+                sys.exit(module.run(subparser.parse_intermixed_args(sys.argv[2:])))
+        parser.parse_args()  # prints the help, the version or what is wrong
     except (UsageError, OSError) as error:
         print(f"actonce: {error}", file=sys.stderr)
         sys.exit(2)

@@ -93,7 +93,7 @@ class Client:
         names only the ID and boards repeat results unasked, so one is then believed only once a
         further copy has drawn it again, rather than `conflict`.
         """
-        retry = sending.Retry(self.retry_ms)
+        retry, taken = sending.Retry(self.retry_ms), False
         end = _ticks_ms() + self.timeout_ms
         while (now := _ticks_ms()) < end or not retry.sent:
             # The broker keeps every copy for an absent board, so do not pile them up there.
@@ -107,8 +107,11 @@ class Client:
                 retry.due = now
             elif sending.answers(frame, message):
                 if not sending.settles(frame, message.body):
+                    taken = taken or "state" in message.body
                     if progress:
                         progress(message.body)
+                elif taken and message.body.get("error") == "conflict":
+                    taken, retry.due = False, now  # it may be about somebody else's frame
                 elif reused and "state" in message.body:
                     reused, retry.due = False, now
                 else:

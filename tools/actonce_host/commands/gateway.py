@@ -20,7 +20,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--attempts", type=int, default=0, metavar="N", help="default: 0, until answered")
     for flag, default, meaning in (
         ("--retry", "2s", "how long to wait for an answer"),
-        ("--min-interval", "0", "the least time between frames to one device"),
+        ("--min-interval", "0", "the least time from a command to a device's next frame"),
         ("--awake", "0", "how long a device listens after it was heard; 0 is always"),
     ):
         text = f"{meaning} (default: {default})"
@@ -39,13 +39,14 @@ def run(args: argparse.Namespace) -> int:
         raise UsageError("--attempts is 0 or more, and --retry is above 0")
     policy = Policy(args.retry, args.attempts or None, args.min_interval, args.awake)
     policy.presence, policy.tell_time = not args.radio, not args.no_time
+    only_device = args.device
     if not args.device and not args.radio:
         args.device = EVERY_DEVICE
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
     with (
         server.open_queue(args.db, policy) as queue,
         closing(links.open_link(args)) as link,
-        server.serving(Api(queue).app(), args.host, args.http_port) as url,
+        server.serving(Api(queue, only_device).app(), args.host, args.http_port) as url,
     ):
         print(f"panel at {url}/ and API at {url}/docs", flush=True)
         try:

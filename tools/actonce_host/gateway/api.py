@@ -2,18 +2,21 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Annotated, Any
 from urllib.parse import quote
 
+from anyio.to_thread import current_default_thread_limiter
 from fastapi import Depends, FastAPI, Query, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse, JSONResponse
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from fastapi_offline import FastAPIOffline
+from starlette.exceptions import HTTPException
 
 from actonce import __version__, envelope
+from actonce.record import FrameError
 from actonce_host.client import now_ms
 from actonce_host.gateway import intake
 from actonce_host.gateway.intake import Refusal
@@ -34,6 +37,7 @@ _SCHEMA = {
         "args": {"type": "object", "examples": [{"positionMm": 40}]},
         "expiresAt": {"type": ["integer", "string"], "description": "Unix ms or RFC 3339"},
         "expectedGeneration": {"type": "integer", "minimum": 0},
+        "generation": {"type": "integer", "minimum": 0, "description": "The board checks it"},
         "level": {"enum": intake.LEVELS, "default": "all"},
     },
 }
@@ -48,13 +52,24 @@ async def _body(request: Request) -> bytes:
     return body
 
 
+Body = Annotated[bytes, Depends(_body)]
+
+
+async def _many_threads() -> None:
+    """A stop must not queue for a thread behind requests that wait for silent devices."""
+    current_default_thread_limiter().total_tokens = 2000
+
+
 class Api:
-    def __init__(self, queue: Queue) -> None:
+    def __init__(self, queue: Queue, only_device: str | None = None) -> None:
+        self.only_device = only_device
         self.queue, self.ledger, self.store = queue, queue.ledger, queue.ledger.store
 
     def app(self) -> FastAPI:
         app = FastAPIOffline(redoc_url=None, title="actonce gateway", version=__version__)
+        app.router.dependencies.append(Depends(_many_threads))
         app.exception_handler(Refusal)(_refused)
+        app.exception_handler(HTTPException)(_misrouted)
         app.exception_handler(RequestValidationError)(_malformed)
         app.get("/", include_in_schema=False)(_panel)
         app.post(
@@ -74,9 +89,7 @@ class Api:
         app.get("/devices/{device}/audit")(self.get_audit)
         return app
 
-    def post_command(
-        self, device: str, token: Bearer, body: Annotated[bytes, Depends(_body)]
-    ) -> JSONResponse:
+    def post_command(self, device: str, token: Bearer, body: Body) -> JSONResponse:
         """Store a native command and queue it. Repeat the request until it is answered."""
         with self.decision(token, device, "command") as entry:
             posted = intake.read(body)
@@ -108,8 +121,14 @@ class Api:
             self.ledger.withdraw(self._find(device, id), "withdrawn")
             return self._view(self._find(device, id))
 
-    def stop(self, device: str, token: Bearer, channel: str | None = None) -> JSONResponse:
+    def stop(
+        self, device: str, token: Bearer, body: Body, channel: str | None = None
+    ) -> JSONResponse:
         """Stop all channels, or one. What is queued for them is cancelled or recalled."""
+        with suppress(FrameError):  # a stop is never refused for its body
+            fields: Frame = {}
+            envelope.parse(body, fields, lambda: None)
+            channel = channel or envelope.name(fields, "channel")
         channel = (channel or "").strip().lower()[:33] or None
         with self.decision(token, device, "stop"):
             for row in self.store.run("SELECT * FROM commands WHERE device = ? AND open", device):
@@ -122,7 +141,8 @@ class Api:
         """Lift the hold that this command left. Its result stays as it is."""
         with self.decision(token, device, "resolve", id):
             if id not in map(str, json.loads(self.ledger.device(device)["holds"]).values()):
-                self._find(device, id)  # a repeat is fine; a slip is not
+                if self._find(device, id)["open"]:
+                    raise Refusal(409, "not_final", "its outcome is not known yet")
                 return JSONResponse(self._device_view(device))
             operation = self.queue.operate(device, "resolve", id=id)
         return self._await(device, operation)
@@ -139,11 +159,18 @@ class Api:
             return self._device_view(device)
 
     def change_settings(
-        self, device: str, token: Bearer, minIntervalMs: Span = None, awakeMs: Span = None
+        self,
+        device: str,
+        token: Bearer,
+        body: Body,
+        minIntervalMs: Span = None,
+        awakeMs: Span = None,
     ) -> Frame:
-        """The least time between frames, and how long it listens after it was heard (0: always)."""
+        """The least time after a command, and how long it listens once heard (0: always)."""
         given = {"minIntervalMs": minIntervalMs, "awakeMs": awakeMs}
         with self.decision(token, device, "settings"):
+            if body.strip() not in (b"", b"{}"):
+                raise Refusal(422, "malformed", "this route takes query parameters, not a body")
             own = json.loads(self.ledger.device(device)["settings"])
             own |= {key: value for key, value in given.items() if value is not None}
             self.ledger.set_device(device, settings=json.dumps(own))
@@ -170,6 +197,8 @@ class Api:
             try:
                 if not allowed:
                     raise Refusal(403, "forbidden", "this token does not open that device")
+                if self.only_device not in (None, device):
+                    raise Refusal(404, "not_served", f"this gateway serves {self.only_device} only")
                 yield entry
             except Refusal as error:
                 refusal, entry["decision"] = error, error.body["error"]
@@ -225,6 +254,10 @@ class Api:
 def _refused(_: Request, refusal: Refusal) -> JSONResponse:
     headers = {"WWW-Authenticate": "Bearer"} if refusal.status == 401 else None
     return JSONResponse(refusal.body, refusal.status, headers)
+
+
+def _misrouted(request: Request, error: HTTPException) -> JSONResponse:
+    return _refused(request, Refusal(error.status_code, "no_route", error.detail))
 
 
 def _malformed(request: Request, error: RequestValidationError) -> JSONResponse:

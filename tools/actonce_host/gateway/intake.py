@@ -58,6 +58,8 @@ def _read(body: bytes) -> Posted:
         fields["generation"] = expected + 1
     record = Record("", id, envelope.unix_ms(fields, "expiresAt"))
     envelope.fill(record, fields, fields.get("args"), lambda: None)
+    if len(envelope.name(fields, "channel")) > 32:
+        raise ValueError("a channel's name has at most 32 characters")
     # That parser folds the keys' case; people should see the arguments as they wrote them.
     args = {key.strip().lower(): value for key, value in json.loads(body).items()}.get("args")
     json.dumps(args, allow_nan=False, ensure_ascii=False).encode()  # refuses 1e999, half a pair

@@ -3,6 +3,7 @@
 A row holds a command's delivery and, apart from it, the last state that is known of it:
 
     pending -> in_flight -> done      the device gave a final state
+       |           |         ^        (it may come late)
        |           +------> failed    attempts ran out, or the device refused the frame
        +-> cancelled                  never sent: withdrawn, replaced or past its deadline
 
@@ -116,7 +117,10 @@ class Ledger:
             return None
         if "error" in event:
             error = json.dumps({key: event.get(key) for key in ("error", "detail", "retry")})
-            over = {"delivery": "failed", "open": 0} if sending.settles(frame, event) else {}
+            # Once the device has taken ours, one conflict may be about somebody else's frame.
+            doubted = event["error"] == "conflict" and last["state"] != "accepted"
+            final = sending.settles(frame, event) and (row["error"] or not doubted)
+            over = {"delivery": "failed", "open": 0} if final else {}
             self.change(row, error=error, **over)
         elif sending.settles(frame, event):
             self.change(row, report=json.dumps(event), error=None, delivery="done", open=0)

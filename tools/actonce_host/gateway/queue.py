@@ -24,7 +24,7 @@ class Policy:
 
     timeout: int = 2000
     attempts: int | None = None  # None: until answered
-    min_interval: int = 0  # between any two frames to one device
+    min_interval: int = 0  # from a command, cancel or resolve to the device's next frame
     awake: int = 0  # a device listens this long after it was heard; 0: always
     presence: bool = True  # the link tells who is online, as MQTT does
     tell_time: bool = True
@@ -119,12 +119,13 @@ class Queue:
         elif message.topic == "events" and (row := self.ledger.take_event(message)):
             if row["delivery"] == "in_flight":  # it is there, so the count starts again
                 lane.retry.sent, lane.retry.due = 0, now + self.policy.timeout
-            if body.get("holds") and row["delivery"] == "failed":  # it may be resolved by now
+            if body.get("holds"):  # it may be resolved by now
                 self.operate(device, "state")
         for operation in lane.operations[:]:
-            if sending.answers(operation.frame, message) and sending.settles(operation.frame, body):
+            if sending.answers(operation.frame, message):
                 operation.answer = body
-                self._end(lane, operation)
+                if sending.settles(operation.frame, body):
+                    self._end(lane, operation)
 
     def tick(self, now: int) -> list[tuple[str, Frame]]:
         if now < self._now:  # the clock was set back, and the timers would wait that much longer
@@ -145,7 +146,8 @@ class Queue:
                 frames.append((device, frame))
                 if lane.asked is None and frame.get("op") != "time":
                     lane.asked = now
-                lane.free = now + self.settings(device)["minIntervalMs"]
+                if frame.get("op") not in ("time", "state"):  # or a sleeper's wake is spent on them
+                    lane.free = now + self.settings(device)["minIntervalMs"]
             touched.discard(device)
             times = [lane.free, *(retry.due for retry in lane.retries())]
             soonest = min((time for time in times if time > now), default=None)
