@@ -173,8 +173,8 @@ class Controller:
         while self._lines and self.quiet():
             print(*self._lines.pop(0))
         if self.active and self.quiet() and self.clock.now() >= self._retry_ms:
-            self._write_result(self.active)
-        if self.inbox:
+            self._write_result(self.active)  # and no more, so that its event goes out first
+        elif self.inbox:
             self._serve_inbox()
         elif not self.active and not self.journal.damage and self.quiet():
             for channel in self.channels:

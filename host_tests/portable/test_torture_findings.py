@@ -43,3 +43,13 @@ def test_bytes_that_only_micropython_takes_for_utf8_are_malformed():
         assert (event["error"], "UTF-8" in event["detail"]) == ("malformed", True), text
     sound = '{"op":"get","id":"A","note":"\xe9\u20ac\U0010ffff"}'
     assert rig.ask(sound.encode())["error"] == "not_found"
+
+
+def test_a_result_goes_out_before_the_next_command_is_reserved():
+    """That reservation may take 400 ms, and may drop the result that has not yet been sent."""
+    rig = Rig()
+    rig.begin(rig.frame("first", "relay", "pulse", {"durationMs": 50}))
+    rig.publish(rig.frame("second"))
+    assert verdict(rig.outcome({"id": "first"})) == "confirmed"
+    assert rig.starts("relay") == 1
+    assert verdict(rig.outcome({"id": "second"})) == "confirmed"
