@@ -4,10 +4,11 @@ import os
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 from actonce_host import resources
 from actonce_host.errors import UsageError
-from actonce_host.torture import PARTS, RUNTIMES, Job, Result, plan
+from actonce_host.torture import PARTS, RUNTIMES, Job, Result, plan, save_image
 from actonce_sim.torture.planted import PLANTS
 
 
@@ -31,6 +32,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="run one storm, and show all that the checker sees",
     )
     add("--plant", choices=PLANTS, metavar="FAULT", help="put a fault in: " + ", ".join(PLANTS))
+    add("--save-image", type=Path, metavar="STEM", help="only write a fixture of today's format")
     add("--json", action="store_true", help="print the results as JSON")
 
 
@@ -39,6 +41,9 @@ def run(args: argparse.Namespace) -> int:
         raise UsageError(f"there is no part {part!r}: choose from {', '.join(PARTS)}")
     if args.jobs < 1 or args.seed < 0:
         raise UsageError("--jobs must be 1 or more, and --seed 0 or more")
+    if args.save_image:
+        save_image(args.save_image)
+        return 0
     runtimes = (args.runtime,) if args.runtime else RUNTIMES
     if args.replay is not None:
         jobs = [Job("storm", runtimes[0], {"seed": args.replay, "count": 1, "trace": True})]
@@ -64,8 +69,7 @@ def run(args: argparse.Namespace) -> int:
             print(total.title)
             for name, count in sorted(total.counts.items()):
                 print(f"{count:>12,}  {name}")
-        print(*violations, sep="\n")
-        print(f"{len(violations) or 'no'} violations, in {seconds} s")
+        print(*violations, f"violations: {len(violations)}, in {seconds} s", sep="\n")
     return 1 if violations else 0
 
 
@@ -79,7 +83,7 @@ def _run_all(jobs: list[Job], workers: int) -> list[Result]:
             total.violations += [
                 f"{job.task} on {job.runtime}: {text}" for text in result.violations
             ]
-            mark = "FAILED" if result.violations else "ok"
+            mark = "\n".join(["FAILED", *result.violations]) if result.violations else "ok"
             print(f"{number}/{len(jobs)} {result.title}: {mark}", file=sys.stderr, flush=True)
     finally:
         pool.shutdown(cancel_futures=True)

@@ -1,13 +1,17 @@
 """Plans the jobs of actonce_sim.torture, runs each in a process of its own, and sums them up."""
 
+import gzip
 import json
 import subprocess
 import sys
+import tempfile
 from collections import Counter
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from actonce_host import resources
+from actonce_host.errors import UsageError
 from actonce_host.torture import oracle
 from actonce_sim.torture.planted import PLANTS
 
@@ -41,7 +45,7 @@ class Job:
             caught = [text for text in result.violations if text.startswith(rule + ":")]
             name, seeds = self.options["plant"], result.counts["seeds"]
             if caught:
-                return Result(result.title, Counter({f"{name}: {rule} broken by storm": seeds}))
+                return Result(result.title, Counter({f"storms until {name} broke {rule}": seeds}))
             return Result(result.title, violations=[f"{name} was not caught", *result.violations])
         return result
 
@@ -104,7 +108,7 @@ def plan(
             count = (4 if runtime == "cpython" else 1) if quick else 50
             jobs.append(Job("storm", runtime, {"seed": seed + 50 * index, "count": count}, "storm"))
     elif part == "planted":
-        for name, (rule, _) in PLANTS.items():
+        for name, (rule, _) in list(PLANTS.items())[: 6 if quick else None]:
             options = {"seed": seed, "count": 60, "plant": name, "until": rule}  # type: ignore[dict-item]
             jobs.append(Job("storm", runtimes[0], options, "planted faults"))
     elif part == "flips":
@@ -121,3 +125,25 @@ def plan(
             jobs.append(Job("records", runtime, options))
             jobs.append(Job("stream", runtime, {"seed": seed, "count": 20 * scale + 20 * scale**2}))
     return jobs
+
+
+def save_image(stem: Path) -> None:
+    """Write STEM.img.gz as MicroPython leaves it, and STEM.json with its NVS and answers."""
+    with tempfile.NamedTemporaryFile() as image:
+        result = Job("make-image", "micropython", {"image": image.name}).run()
+        if result.violations:
+            raise UsageError(result.violations[0])
+        Path(f"{stem}.img.gz").write_bytes(gzip.compress(image.read(), mtime=0))
+    # Unescaped, as MicroPython's json would split a surrogate pair.
+    pairs = result.output.pop("records")
+    records = ",\n".join(json.dumps(pair, sort_keys=True, ensure_ascii=False) for pair in pairs)
+    head = json.dumps(result.output, sort_keys=True).removesuffix("}")
+    Path(f"{stem}.json").write_text(f'{head}, "records": [\n{records}\n]}}\n', "utf-8")
+
+
+def open_image(stem: Path, runtime: str) -> Result:
+    """Boot what save_image() wrote, and hold it to its answers."""
+    with tempfile.NamedTemporaryFile(buffering=0) as image:
+        image.write(gzip.decompress(Path(f"{stem}.img.gz").read_bytes()))
+        options = {"image": image.name, "expected": f"{stem.absolute()}.json"}
+        return Job("open-image", runtime, options).run()

@@ -33,6 +33,7 @@ class Checker:
         self.attempts: dict[str, int] = {}  # by ID: when it was reserved
         self.finals: dict[str, tuple[int, Document]] = {}  # by ID: when first heard, and what
         self.operations: list[tuple[int, Document]] = []  # stop, resolve and reset_journal
+        self.forgotten: set[str] = set()
         self.hang_ups: list[int] = []
         self.resets: list[int] = []  # when a new journal was first heard of
         self.edges: list[tuple[int, int, str, str, bool]] = []
@@ -148,6 +149,8 @@ class Checker:
             owed = code == "forgotten" or id in self.finals or id in self.attempts
             if owed and self._deadlines[id] > event["horizon"]:
                 self.flag("promise 5", f"{id} is {code}, though above the horizon")
+            elif owed:
+                self.forgotten.add(id)
         elif not (
             event["retry"]
             or (code == "conflict" and id in self._altered)

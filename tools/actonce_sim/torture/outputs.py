@@ -97,10 +97,10 @@ def _asked(frame: "Document") -> str:
 def _judge_attempt(seen: "Checker", id: str, began: int, moves: "list[Move]") -> None:
     frame = seen.commands[id]
     name, life = frame["channel"], began >> 32
-    if id not in seen.finals:
+    if id not in seen.finals and id not in seen.forgotten:
         seen.flag("promise 4", f"{id} started, and its end was never reported")
-        return
-    reported, final = seen.finals[id]
+    # A cut can take a result's event, and past its deadline the record may go before anyone asks.
+    reported, final = seen.finals.get(id, (1 << 60, {"state": "unknown", "reason": "restart"}))
     kind = seen.channels[name]["kind"]
     start = None
     if moves and moves[0][2] in _asked(frame) and moves[0][0] <= reported:

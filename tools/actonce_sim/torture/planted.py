@@ -123,7 +123,7 @@ def _always(method: str, result: object) -> "Callable[[Wrap], None]":
     return lambda wrap: wrap(method, lambda *_: result)
 
 
-# Each with the rule that it must be seen to break. The rest show that the other rules can fail.
+# Each with the rule that it must be seen to break. The first six run in the test suite too.
 PLANTS: "dict[str, tuple[str, Callable[[Wrap], None]]]" = {
     "drive-before-reserving": ("promise 1", _drive_before_reserving),
     "no-horizon": ("promise 1", _no_horizon),

@@ -37,8 +37,11 @@ class Report:
 
             def traced(kind: str, *details: object) -> None:
                 at = station.at()
-                if kind != "reading":  # print() belongs to the board on MicroPython
-                    sys.stderr.write(f"{at >> 32}:{at & 0xFFFFFFFF} {kind} {details}\n")
+                try:
+                    if kind != "reading":  # print() belongs to the board on MicroPython
+                        sys.stderr.write(f"{at >> 32}:{at & 0xFFFFFFFF} {kind} {details}\n")
+                except OSError:  # the firmware must not take a closed pipe for its own trouble
+                    sys.exit(1)
                 see(kind, *details)
 
             station.see = traced  # type: ignore[method-assign]

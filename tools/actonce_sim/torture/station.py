@@ -89,7 +89,7 @@ class Station:
     ) -> None:
         """Become a board without power, in this state, and with a healthy world around it."""
         board, world = self.board, self.world
-        board.cut_power()
+        Board.cut_power(board)
         self.broker.restart()
         self.flash.load(image)
         self.time.spend_us(unix_us - self.time.unix_us())
@@ -126,7 +126,7 @@ class Station:
         if self.board.powered:
             self.cuts += 1
             self.see("power_off")
-            self.board.cut_power()
+            Board.cut_power(self.board)
 
     def ready(self) -> bool:
         """Connected, and done with repeating its results, so that the checker has missed none."""
@@ -241,7 +241,7 @@ class Station:
         board.fakes["time"].ticks_ms, board.fakes["socket"].getaddrinfo = ticks_ms, getaddrinfo
         board.set_fuse(fuse)
         self.world.on_edge = on_edge
-        self.flash.on_cut = self.world.on_cut = self.cut
+        board.cut_power = self.flash.on_cut = self.world.on_cut = self.cut  # type: ignore[method-assign]
 
     def _tap_sensor(self, name: str, pins: "Any", pin: int, zero: int, scale: int) -> None:
         read, unix_us = pins[pin], self.time.unix_us

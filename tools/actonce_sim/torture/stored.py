@@ -140,7 +140,15 @@ def run_flips(job: "Document", report: "Report") -> None:
 
 def run_make(job: "Document", report: "Report") -> None:
     station = Station(job["paths"], 40, Flash())
-    report.output = fill(station, 110, "reservation")
+    expected = report.output = fill(station, 110, "reservation")
+    # A few of the forgotten ones will do.
+    expected["records"] = [
+        pair
+        for number, pair in enumerate(expected["records"])
+        if pair[0]["expiresAt"] > expected["horizon"]
+        or pair[0]["id"] == "jammed"
+        or number % 16 == 1
+    ]
     with runtime.host_open(job["image"], "wb") as file:
         file.write(station.flash.data)
 

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     Document = dict[str, Any]
 
 CUTS, FRAMES = 100, 1000  # a storm lasts until it has had both
-CALM_MS = 60000
+STORM_MS, CALM_MS = 3600000, 60000  # the longest that each may take
 _FAULTS = (
     "drive:jam", "drive:reversed", "drive:frozen-sensor", "drive:frozen-sensor",
     "drive:broken-wire", "relay:stuck", "relay:welded", "supply:stuck",
@@ -30,7 +30,7 @@ class Storm:
         self._raging = True
         pick = self.pick
         self._sntp = self.one_in(4)
-        self.station = station = Station(paths, pick(1, 2, 3, 4, 6, 8, 8), sntp=self._sntp)
+        self.station = station = Station(paths, pick(1, 2, 3, 4, 6, 8, 8, 40), sntp=self._sntp)
         station.world.chance = Chance(self.below(1 << 31))
         station.listener, station.fuse = self._from_board, self._fuse
         station.drift_ppm = pick(-DRIFT_PPM, 0, DRIFT_PPM)
@@ -38,6 +38,7 @@ class Storm:
         self._window = pick(2, 4, 9)  # commands unanswered at once; the inbox holds six
         self._cut_odds, self._fault_odds = pick(8, 12, 20), pick(30, 100, 400)
         self._clock_steps, self._flash_errors = self.one_in(2), self.one_in(4)
+        self._reset_odds = pick(6, 100)
         self._flying: list[tuple[int, int, bool, Document]] = []  # due, order, to the board, frame
         self._handed: list[Document] = []  # to the broker, on this connection
         self._inside: set[str] = set()  # IDs that the board may still be working on
@@ -55,7 +56,11 @@ class Storm:
 
     def run(self) -> None:
         station = self.station
+        end_ms = station.time.unix_ms() + STORM_MS
         while station.cuts < CUTS or station.sent < FRAMES:
+            if station.time.unix_ms() > end_ms:
+                station.expect(False, "the board takes no more frames")
+                return
             if not station.board.powered:
                 station.time.sleep_ms(self.pick(0, 0, 0, 30, 30, 500))
                 self._power_on()
@@ -138,6 +143,8 @@ class Storm:
             station.see("time_source", frame["wrongMs"])
         elif "expiresAt" in frame and frame["id"] not in station.checker.finals:
             self._inside.add(frame["id"])
+            if 0 < frame["expiresAt"] - station.time.unix_ms() < 400 and self.one_in(4):
+                station.flash.page_us = 400000  # the next write outlasts its deadline
         self._handed.append(frame)
         station.send(frame)
 
@@ -175,6 +182,9 @@ class Storm:
         held_by: str | None = state["channels"]["drive"]["heldBy"] if state else None
         return held_by
 
+    def _next_id(self) -> str:
+        return f"C{len(self.issued)}"
+
     def _issue(self, frame: "Document") -> None:
         self.issued.append(frame)
         self._open[frame["id"]] = frame
@@ -204,7 +214,11 @@ class Storm:
             self._fly(True, dict(scope, op="stop"))
         elif roll == 22:
             self._fly(True, {"op": "state"})
-        elif self.one_in(20) and station.state and not station.state["journal"]["damage"]:
+        elif (
+            self.one_in(self._reset_odds)
+            and station.state
+            and not station.state["journal"]["damage"]
+        ):
             boot = station.state["boot"]
             self._fly(True, {"op": "reset_journal", "boot": boot, "horizon": self._horizon})
 
@@ -230,7 +244,7 @@ class Storm:
         if self.one_in(40):
             name, args = pick(("spin", {}), (name, dict(args, speed=3)))
         within_ms = below(pick(150, 400, 400, 1000, 1000, 3000)) - 20
-        frame = self.station.command(f"C{len(self.issued)}", channel, name, args, within_ms)
+        frame = self.station.command(self._next_id(), channel, name, args, within_ms)
         if self.one_in(4):
             self._generations[channel] += below(2)
             frame["generation"] = max(0, self._generations[channel] - pick(0, 0, 3))
@@ -243,11 +257,9 @@ class Storm:
         self._redeliver()
         self._inside.clear()
         # After a reset the journal has room, so nothing but the horizon stands in the way.
-        was_reset, self._resets = (
-            len(station.checker.resets) > self._resets,
-            len(station.checker.resets),
-        )
-        if self._clock_steps and station.checker.attempts and self.one_in(1 if was_reset else 12):
+        resets, self._resets = self._resets, len(station.checker.resets)
+        odds = 1 if self._resets > resets else 12
+        if self._clock_steps and station.checker.attempts and self.one_in(odds):
             self._turn_back()
         elif self._clock_steps and self.one_in(2 if self._step_ms else 8):
             self._step_clock(0 if self._step_ms else self.pick(*_STEPS_MS))
@@ -275,18 +287,20 @@ class Storm:
     def _fuse(self, kind: str) -> "int | None":
         station = self.station
         station.flash.erase_us = self.pick(45000, 400000)
-        station.flash.page_us = 100000 if self.one_in(20) else 1000  # NVS or Wi-Fi has the chip
+        station.flash.page_us = 60000 if self.one_in(30) else 1000
         if self._flash_errors and kind == "program" and self.one_in(100):
             station.flash.failing = True
             station.see("flash_failing")
-        if station.cuts < CUTS and self.one_in(self._cut_odds):
-            return self.pick(0, 100, 1 + self.below(99)) if kind != "edge" else self.pick(0, 100)  # type: ignore[no-any-return]
-        return None
+        if station.cuts >= CUTS or not self.one_in(self._cut_odds):
+            return None
+        return (0, 100, 1 + self.below(99))[self.below(2 if kind == "edge" else 3)]
 
     def _harm(self) -> None:
         station, faults = self.station, self.station.world.faults
         if self.one_in(self._fault_odds):
             faults.add(self.pick(*_FAULTS))
+            if "drive:frozen-sensor" in faults:  # its last sample is then right on target
+                self._issue(station.command(self._next_id(), "drive", "move_by", {"distanceMm": 0}))
         elif station.checker.energised and self.one_in(self._fault_odds):
             faults.add("drive:frozen-sensor")
         elif (faults or station.flash.failing) and self.one_in(50):
@@ -294,7 +308,9 @@ class Storm:
             station.flash.failing = False
         elif self._clock_steps and self.one_in(300):
             self._step_clock(0 if self._step_ms else self.pick(*_STEPS_MS))
-        elif station.cuts < CUTS and self.one_in(3 * self._cut_odds):
+        elif (station.cuts < CUTS and self.one_in(3 * self._cut_odds)) or (
+            len(station.checker.resets) > self._resets and self.one_in(4)
+        ):
             station.cut()
         elif len(self._inside) <= 1 and self.one_in(40 if station.checker.energised else 400):
             # With more inside, a result could be written and dropped before anyone heard it.
