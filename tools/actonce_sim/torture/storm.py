@@ -38,13 +38,15 @@ class Storm:
         self._window = pick(2, 4, 9)  # commands unanswered at once; the inbox holds six
         self._cut_odds, self._fault_odds = pick(8, 12, 20), pick(30, 100, 400)
         self._clock_steps, self._flash_errors = self.one_in(2), self.one_in(4)
-        self._reset_odds = pick(6, 100)
+        self._reset_odds = pick(6, 100, 1000)
         self._flying: list[tuple[int, int, bool, Document]] = []  # due, order, to the board, frame
         self._handed: list[Document] = []  # to the broker, on this connection
         self._inside: set[str] = set()  # IDs that the board may still be working on
         self._open: dict[str, Document] = {}  # commands and cancels that are being resent
         self._generations = {name: 0 for name in CHANNELS}
-        self._order = self._step_ms = self._resend_ms = self._horizon = self._resets = 0
+        self._order = self._step_ms = self._resend_ms = self._horizon = self._resets = (
+            self._spare_ms
+        ) = 0
         self.issued: list[Document] = []
 
     def pick(self, *choices: "Any") -> "Any":
@@ -258,10 +260,10 @@ class Storm:
         self._inside.clear()
         # After a reset the journal has room, so nothing but the horizon stands in the way.
         resets, self._resets = self._resets, len(station.checker.resets)
-        odds = 1 if self._resets > resets else 12
-        if self._clock_steps and station.checker.attempts and self.one_in(odds):
+        due = self._resets > resets or (self._clock_steps and self.one_in(30))
+        if due and self._raging and station.checker.attempts:
             self._turn_back()
-        elif self._clock_steps and self.one_in(2 if self._step_ms else 8):
+        elif (self._clock_steps or self._step_ms) and self.one_in(2 if self._step_ms else 8):
             self._step_clock(0 if self._step_ms else self.pick(*_STEPS_MS))
         station.first_tick = self.pick(0, (1 << 30) - self.below(1000))
         station.flash.failing = False
@@ -275,6 +277,7 @@ class Storm:
         ran = [frame for frame in self.issued if frame["id"] in attempts]
         again = ran[-1 - self.below(min(len(ran), 20)) :][:4]
         self._step_clock(again[0]["expiresAt"] - 500 - self.station.time.unix_ms())
+        self._spare_ms = self.station.time.unix_ms() + 600  # long enough to learn the wrong time
         for frame in again:
             self.station.answers.pop(frame["id"], None)
             self._open[frame["id"]] = frame
@@ -284,6 +287,10 @@ class Storm:
         if self._sntp:
             self.station.see("time_source", step_ms)
 
+    def _cut_comes(self, odds: int) -> bool:
+        station = self.station
+        return station.cuts < CUTS and station.time.unix_ms() > self._spare_ms and self.one_in(odds)
+
     def _fuse(self, kind: str) -> "int | None":
         station = self.station
         station.flash.erase_us = self.pick(45000, 400000)
@@ -291,7 +298,7 @@ class Storm:
         if self._flash_errors and kind == "program" and self.one_in(100):
             station.flash.failing = True
             station.see("flash_failing")
-        if station.cuts >= CUTS or not self.one_in(self._cut_odds):
+        if not self._cut_comes(self._cut_odds):
             return None
         return (0, 100, 1 + self.below(99))[self.below(2 if kind == "edge" else 3)]
 
@@ -308,7 +315,7 @@ class Storm:
             station.flash.failing = False
         elif self._clock_steps and self.one_in(300):
             self._step_clock(0 if self._step_ms else self.pick(*_STEPS_MS))
-        elif (station.cuts < CUTS and self.one_in(3 * self._cut_odds)) or (
+        elif self._cut_comes(3 * self._cut_odds) or (
             len(station.checker.resets) > self._resets and self.one_in(4)
         ):
             station.cut()
