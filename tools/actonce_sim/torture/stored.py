@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
     Document = dict[str, Any]
 
-ENDINGS = ("result", "reservation", "fold")  # the last thing written before the power fails
+ENDINGS = ("result", "reservation", "fold", "boot")  # what was written last before the cut
 _DAY_MS = 86400000
 
 
@@ -54,10 +54,15 @@ def fill(station: Station, count: int, ending: str) -> "Document":
         station.run(200, step_ms=50)
         if number >= count and (folds or ending != "fold"):
             break
+    else:
+        raise AssertionError("no fold was seen")
     station.flash.program = program  # type: ignore[method-assign]
     if ending == "reservation":
         station.send(station.command("cut", "relay", "pulse", {"durationMs": 5000}, _DAY_MS))
         station.run(100)
+    for _ in range(3 if ending == "boot" else 0):
+        station.cut()
+        station.start()
     state = station.operate({"op": "state"})
     station.cut()
     seen = station.checker
