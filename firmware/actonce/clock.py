@@ -59,4 +59,5 @@ class Clock:
         return self._earliest + age_ms - slack_ms, self._latest + age_ms + slack_ms
 
     def _slack(self, span_ms: int) -> int:
-        return -(-span_ms * self._drift_ppm // 1000000)
+        # The span was counted in those same ticks, which may have been slow.
+        return -(-span_ms * self._drift_ppm // (1000000 - self._drift_ppm))

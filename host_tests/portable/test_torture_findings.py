@@ -1,5 +1,6 @@
 """Faults that `actonce torture` has found, each reduced to its smallest case."""
 
+from actonce.clock import Clock
 from portable.rig import Rig, verdict
 
 
@@ -53,3 +54,11 @@ def test_a_result_goes_out_before_the_next_command_is_reserved():
     assert verdict(rig.outcome({"id": "first"})) == "confirmed"
     assert rig.starts("relay") == 1
     assert verdict(rig.outcome({"id": "second"})) == "confirmed"
+
+
+def test_the_interval_holds_the_truth_when_ticks_run_as_slow_as_allowed():
+    ticks = [0]
+    clock = Clock(lambda: ticks[0], drift_ppm=100000, error_ms=0)
+    clock.observe(0, 1798200000000)
+    ticks[0] = 3240000  # an hour, less a tenth
+    assert clock.interval()[1] >= 1798200000000 + 3600000
