@@ -31,15 +31,18 @@ def parse(text: object) -> "bytes | None":
     if not isinstance(text, str):
         return None
     spaced = text.encode().strip().lower()
-    for separator in (b":", b"-", b".", b"_"):
+    for separator in (b":", b"-", b".", b"_", b",", b"\xc2\xa0"):
         spaced = spaced.replace(separator, b" ")
     groups = [group[2:] if group.startswith(b"0x") else group for group in spaced.split()]
-    if groups and max([len(group) for group in groups]) == 2:  # bytes, as in 4:a2:2b:1a
+    if groups and max([len(group) for group in groups]) <= 2:  # bytes, as in 4:a2:2b:1a
         groups = [(b"00" + group)[-2:] for group in groups]
     digits = b"".join(groups)
     if len(digits) not in (8, 10, 12, 14) or digits.strip(b"0123456789abcdef"):
         return None
-    return row(bytes.fromhex(digits.decode())) if digits.strip(b"0") else None
+    card = bytes.fromhex(digits.decode())
+    if len(card) == 6 and card[0] ^ card[1] ^ card[2] ^ card[3] ^ card[4] == card[5]:
+        card = card[:5]  # an RDM6300's frame, copied with its checksum
+    return row(card) if any(card) else None
 
 
 def _short(card: bytes) -> bytes:

@@ -51,6 +51,11 @@ class Duster:
         self._unsaved = False
         self._newest: int | None = None  # the ID of the latest result
         self._delivered = -1
+        self._gap: tuple[int, int] | None = None  # the lowest ID turned away, and until when
+        horizons = controller.journal.horizons
+        for space in list(horizons):  # old epochs would grow the seal past its inline size
+            if space.startswith("#duster") and space != self._space:
+                del horizons[space]
         if self._marks[0] is not None:
             controller.reached[self._space] = self._marks[0]
 
@@ -147,7 +152,7 @@ class Duster:
 
     def _submit(self, record: Record) -> None:
         id = int(record.id)
-        known = self._controller.submit(record)
+        known = self._admit(id, record)
         if not known:
             if id > self._controller.reached.get(self._space, -1):
                 self._controller.reached[self._space] = id
@@ -157,13 +162,33 @@ class Duster:
         self._emit(describe(self._controller, known))
         if known.state == "waiting" or id in self._muted:
             return
-        if known.state == "executing" or any(held[0] in (id, ~id) for held in self._held):
+        if known.state == "executing" or self._holding(id):
             self._reply(id, "DELIVERED")
         else:
             self._send_final(_status(known))
 
+    def _admit(self, id: int, record: Record) -> "Record | None":
+        """Order matters: a removal must not overtake the add_cards that found the inbox full."""
+        now, gap = self._controller.clock.now(), self._gap
+        if gap and id > gap[0] and now < gap[1] and not self._controller.get(record):
+            raise FrameError("overloaded", "an earlier command must be resent first")
+        try:
+            known = self._controller.submit(record)
+        except FrameError as error:
+            if error.args[0] == "overloaded":
+                self._gap = id, now + 120000  # Duster resends within 90 s, unless it has cancelled
+            raise
+        if gap and id == gap[0]:
+            self._gap = None
+        return known
+
+    def _holding(self, id: int) -> bool:
+        return any(held[0] in (id, ~id) for held in self._held)
+
     def _refuse(self, id: "int | None", error: FrameError, answer: bool = True) -> None:
         code, detail = error.args
+        if code == "forgotten" and id is not None and self._holding(id):
+            return  # its true status is about to go out
         if id is not None and answer and code not in _RETRY:
             try:
                 known = self._controller.get(Record(self._space, id))

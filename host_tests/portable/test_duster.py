@@ -269,3 +269,15 @@ def test_a_board_does_not_sleep_on_a_held_status():
     rig.post(1, "supply.set", {"on": False})
     assert rig.run(20000, lambda: not rig.board.powered, 10)
     assert rig.told(1) == ["DELIVERED", DONE]
+
+
+def test_a_later_command_does_not_overtake_one_that_found_the_inbox_full():
+    house = House({"journal.inbox_size": 1})
+    house.post(1, "door.unlock")
+    house.run(20)
+    house.post(2), house.post(3, "supply.toggle")
+    house.run(1200)
+    house.post(4, "door.unlock")
+    house.run(100)
+    assert house.told(2) and not house.told(3) and not house.told(4) and house.starts("door") == 1
+    assert house.settle(3, "supply.toggle")[-1] == house.settle(4, "door.unlock")[-1] == DONE

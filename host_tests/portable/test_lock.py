@@ -173,6 +173,7 @@ def test_a_card_is_the_same_however_it_is_written():
         "a:0:c0:ff:ee",
     ]
     spellings += ["0x0A00C0FFEE", "0x0A 0x00 0xC0 0xFF 0xEE", "0A.00C0.FFEE"]
+    spellings += ["0x0A, 0x00, 0xC0, 0xFF, 0xEE", "0A\u00a000C0FFEE", "0A00C0FFEEDB"]
     assert verdict(rig.do(cards(rig, "add", "add", spellings))) == "confirmed"
     assert listed(rig) == summary([ALICE])
     for index, bad in enumerate(["", "C0FFEE", "0A00C0FFE", "0A00C0FFEG", "0" * 10, "A" * 16, 7]):

@@ -309,3 +309,13 @@ def test_a_thousand_commands_reach_a_sleeping_meter_through_heavy_loss_once_each
     air.run(60000)
     print("confirmed", confirmed, "boots", air.board.boots, "frames", len(air.down), len(air.up))
     assert air.pulses() == confirmed > 800 and air.board.boots > 50
+
+
+def test_brisk_resending_does_not_starve_the_time_request():
+    air = Air()
+    air.operate("state")
+    frame = air.switch("C", False)
+    for _ in range(20):
+        air.send(frame)
+        air.run(300)
+    assert air.pulses() == 1

@@ -150,3 +150,19 @@ def test_a_damaged_journal_starts_nothing():
     rig.board.volume.remove("/journal/pages/0")
     rig.board.reboot()
     assert rig.say(b"DISCONNECT_RELAY\n") == b"ERROR journal_damaged\n" and rig.powered()
+
+
+def test_an_old_half_line_does_not_turn_a_connect_into_a_disconnect():
+    rig = TextRig()
+    assert rig.say(b"DIS", 11000) == b""
+    assert rig.say(b"CONNECT_RELAY\n") == b"RELAY ON\n" and rig.powered()
+    assert rig.say(b"\xff~\x00SET_TARIFF 2\n") == b"ERROR unsupported\n"
+
+
+def test_a_mains_failure_after_a_reboot_does_not_pass_for_a_disconnect():
+    rig = TextRig()
+    rig.say(b"DISCONNECT_RELAY\nCONNECT_RELAY\n")
+    rig.board.reboot()
+    supply = rig.board.settings["channels"]["supply"]
+    rig.world.inputs[supply["feedback_pin"]] = lambda: int(supply.get("feedback_active_low", 0))
+    assert rig.say(b"DISCONNECT_RELAY\n") == b"RELAY OFF\n" and not rig.powered()

@@ -58,7 +58,8 @@ class Binary:
         if worn:
             self._renew()
         # Air time is scarce, so the time is asked for only while a command waits.
-        if controller.inbox and not self._outbox and now >= self._ask_ms:
+        asking = self._outbox and self._outbox[0][0] == "time"
+        if controller.inbox and not (asking or self._sending) and now >= self._ask_ms:
             self._native.step(now)
         if not self._sending:
             self._sending, self._at = self._next_message(), 0
@@ -125,9 +126,13 @@ class Binary:
             subject = f"{form} {document.get('id')}"
             self._flatten(document)
         kept = [entry for entry in self._outbox if entry[0] != subject]
-        self._outbox = kept[1 - _OUTBOX :] + [(subject, messages.encode(document, form))]
+        kept, entry = kept[1 - _OUTBOX :], [(subject, messages.encode(document, form))]
+        # A sender that resends briskly keeps the outbox full, and must not starve the clock.
+        self._outbox = entry + kept if subject == "time" else kept + entry
 
     def _flatten(self, event: "Document") -> None:
+        if event.get("reason") == "stale_generation":
+            del event["detail"]  # it would take a second frame
         attempt = event.pop("attempt", None)
         if attempt:
             boot = int(attempt["boot"].split("-")[1])

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 _SPACE = "#text"
 _LINE_BYTES = 64
 _QUEUE = 32
+_TAIL = b"?\xff"  # marks a line whose start was missed
 _REPLIES = {
     "tariff": "TARIFF {}", "time": "TIME {}", "on": "RELAY ON", "off": "RELAY OFF",
     "error": "ERROR {}",
@@ -47,16 +48,20 @@ class Text:
         self._replies = {key: replies.get("reply_" + key, _REPLIES[key]) for key in _REPLIES}
         self._refusal = self._replies["error"].encode().upper().split(b"{}")[0] or b"ERROR "
         # The end of DISCONNECT_RELAY is a command too, so it must read as noise.
-        self._line = bytearray(b"?\xff" if mid_line else b"")
+        self._line = bytearray(_TAIL if mid_line else b"")
         self._queue: list[list[Any]] = []  # line, when it came, how many after it found no room
         self._record: Record | None = None  # of the first in the queue, while it is under way
         self._reply: str | None = None
         self._asked = ""
-        self._refusals = self._id = 0
+        self._refusals = self._id = self._byte_ms = 0
         controller.listeners.append(self._hear)
 
     def read(self, now: int) -> bool:
         data = self._port.read()
+        if data:
+            self._byte_ms = now
+        elif self._line and now - self._byte_ms > 10000:
+            self._line = bytearray()  # an old "DIS" must not join a new CONNECT_RELAY
         for byte in data or b"":
             line = self._line
             if byte in b"\r\n":
@@ -86,7 +91,8 @@ class Text:
     def _take(self, line: bytes, now: int) -> None:
         if not line or line.startswith(self._refusal):
             return  # two meters in range of each other would trade errors for ever
-        if (min(line) < 0x20 or max(line) > 0x7E) and line.split()[0] not in _VERBS:
+        noisy = min(line) < 0x20 or max(line) > 0x7E
+        if line.startswith(_TAIL) or (noisy and not any(verb in line for verb in _VERBS)):
             return  # nobody asked
         if len(self._queue) < _QUEUE:
             self._queue.append([line, now, 0])

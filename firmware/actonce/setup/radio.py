@@ -25,8 +25,7 @@ def attach(app: "App", config: "Document", settings: "Document") -> None:
     if text:
         from actonce.radio.text import Text
 
-        # The driver hands over a burst only when it ends or has filled the FIFO, so this is long
-        # enough for the rest of any command.
+        # Long enough for the rest of any command to arrive.
         time.sleep_ms(1 + 300000 // baud)
         dialect = Text(app.controller, port, bool(uart.any()), **config)
     else:
