@@ -72,7 +72,7 @@ class App:
         for channel in self.channels:
             try:
                 channel.release()
-            except Exception:  # the others must still be released
+            except BaseException:  # a second Ctrl-C too: the others must still be released
                 pass
 
 

@@ -43,6 +43,7 @@ class Controller:
         self.inbox: list[Record] = []
         self.active = journal.interrupted  # from its reservation until its result is on flash
         self._running: Channel | None = None
+        self._ending: str | None = None  # its result, should an exception interrupt _finish()
         self._inbox_size = inbox_size
         self._seq = 0
         self._lines: list[tuple[object, ...]] = []
@@ -51,6 +52,8 @@ class Controller:
         self._recount_ms = 0
         for channel in channels:
             channel.restore(None if journal.damage else journal.facts(channel.name)[2])
+            if channel.name in journal.channels:
+                channel.started_ms = 0  # it may have started just before the reset, so it is paced
         if self.active:
             self._conclude(self.active, "unknown", "restart")
             self._write_result(self.active)
@@ -67,11 +70,11 @@ class Controller:
         if self.active and self.active.same_id(wanted):
             if self.active.state != "executing" and not self._write_result(self.active):
                 raise FrameError("not_recorded", "its result is not on flash yet")
-            return self.active or self.journal.find(wanted)
+            return self.active or self.journal.find(wanted, self.supervise)
         for record in self.inbox:
             if record.same_id(wanted):
                 return record
-        return self.journal.find(wanted)
+        return self.journal.find(wanted, self.supervise)
 
     def submit(self, command: Record, retained: bool = False) -> "Record | None":
         """Returns what is known of a repeated ID. Listeners hear about a new one from step()."""
@@ -104,7 +107,7 @@ class Controller:
             if record and name in (None, record.channel) and (not wanted or record.same_id(wanted)):
                 if record.state == "executing":
                     self.interrupt(self._running)
-                elif record.state == "waiting":
+                elif record.state == "waiting" and not record.withdrawn:
                     self._withdraw(record)
         channel = self.channel(name)
         if channel:
@@ -172,15 +175,16 @@ class Controller:
         self.supervise()
         while self._lines and self.quiet():
             print(*self._lines.pop(0))
-        if self.active and self.quiet() and self.clock.now() >= self._retry_ms:
-            self._write_result(self.active)  # and no more, so that its event goes out first
-        elif self.inbox:
-            self._serve_inbox()
-        elif not self.active and not self.journal.damage and self.quiet():
+        if self.quiet() and self.clock.now() >= self._retry_ms:
+            if self.active:
+                self._write_result(self.active)
+                return  # so that its event goes out first
             for channel in self.channels:
                 facts = self.journal.channels.get(channel.name)
-                if channel.kept != (facts and facts[2]) and self.clock.now() >= self._retry_ms:
+                if channel.kept != (facts and facts[2]) and not self.journal.damage:
                     self.note(channel.name, facts and facts[1], channel.kept)
+        if self.inbox:
+            self._serve_inbox()
 
     def supervise(self) -> None:
         """Serve the channels alone. It uses no flash, so long work may call it at any point."""
@@ -190,7 +194,7 @@ class Controller:
                 channel.tick(self.clock.now())
                 if channel is self._running:
                     elapsed_ms = self.clock.now() - (channel.started_ms or 0)
-                    result = channel.poll(elapsed_ms)
+                    result = self._ending or channel.poll(elapsed_ms)
                     if not result and elapsed_ms >= channel.run_limit_ms:
                         result = "timeout"
             except Exception:
@@ -251,12 +255,13 @@ class Controller:
 
     def _take_turn(self, record: Record) -> "str | None":
         """Start or settle a command, or say why it waits."""
-        if self.clock.now() < self._retry_ms:
-            return "journal_full"
+        resting = self.clock.now() < self._retry_ms
         if record.withdrawn:
-            if self._enter(record, "cancelled"):
+            if resting or self._enter(record, "cancelled"):
                 raise FrameError("not_recorded", "the journal is full")
             return None
+        if resting:
+            return "journal_full"
         self.check_distance(record)
         channel = self.channel(record.channel)
         try:
@@ -344,19 +349,18 @@ class Controller:
                 self._finish(channel, "driver_error")
             else:
                 self._tell(record)
-                self.supervise()
         self._write_result(record)
 
     def _finish(self, channel: "Channel", result: str) -> None:
         record, sample, now = self.active, channel.sample, self.clock.now()
         if not record:
             return
+        result = self._ending = self._ending or result
         # Promise 3 is held here, whatever the channel claims. Failure needs evidence too.
         if result not in ("stopped", "driver_error") and not channel.witnessed(now):
             result = "no_evidence"
         unknown = result in ("no_evidence", "driver_error")
         value, age_ms = sample.value, now - sample.at_ms
-        self._running = None
         channel.finish(result)
         if not unknown and sample.good:
             record.source, record.unit, record.places = sample.source, sample.unit, sample.places
@@ -367,6 +371,7 @@ class Controller:
             self._conclude(record, result, None)
         else:
             self._conclude(record, "unknown" if unknown else "failed", result)
+        self._running = self._ending = None
 
     def _conclude(self, record: Record, state: str, reason: "str | None") -> None:
         record.state, record.reason = state, reason
@@ -402,3 +407,5 @@ class Controller:
     def _tell(self, record: Record, error: "FrameError | None" = None) -> None:
         for listener in self.listeners:
             listener(record, error)
+        if self._running:
+            self.supervise()

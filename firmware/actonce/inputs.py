@@ -11,7 +11,9 @@ if TYPE_CHECKING:
 class LocalInput:
     """`action` is "toggle" (a push button), "follow" (a rocker) or "stop".
 
-    The level found at boot moves nothing. A stop that is held keeps withdrawing what arrives.
+    The level found at boot moves nothing. A stop that is held keeps withdrawing what arrives,
+    and keeps the relay that it names off.
+
     """
 
     def __init__(
@@ -48,5 +50,7 @@ class LocalInput:
                 relay.switch(on)
             elif self.active:
                 controller.stop(self._name)
-        elif self._action == "stop" and self.active and controller.inbox:
-            controller.stop(self._name)
+        elif self._action == "stop" and self.active:
+            named = controller.channel(self._name)
+            if controller.inbox or (named and named.awake):
+                controller.stop(self._name)

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from actonce.store import Store
-    from interfaces import Mirror
+    from interfaces import Mirror, Pause
 
 FORMAT = 1
 SLOTS = 64
@@ -65,30 +65,31 @@ class Journal:
         if self.damage:
             raise FrameError("journal_damaged", self.damage)
 
-    def find(self, wanted: Record) -> "Record | None":
+    def find(self, wanted: Record, pause: "Pause") -> "Record | None":
         """The stored result with this ID. An ID that is new almost never costs a read."""
         self.check()
         for at in self._rows_with(_tag(wanted.space, wanted.id)):
-            for record in self.records_at(at):
+            for record in self.records_at(at, pause):
                 if record.same_id(wanted):
                     return record
         return None
 
-    def records_at(self, at: int) -> "list[Record]":
+    def records_at(self, at: int, pause: "Pause") -> "list[Record]":
         """What the row at byte `at` stands for: one record, or several whose rows are equal."""
         row = self.rows[at : at + ROW]
         found = []
         for payload in self.payloads(row[2]):
+            pause()
             if self.row(decode(payload, 4), row[2]) == row:
                 found.append(decode(payload))
         if len(found) < len(self._rows_with(row)):
             self.check("a record is lost from " + file_name(row[2]))
         return found
 
-    def newest(self, count: int) -> "Iterator[Record]":
+    def newest(self, count: int, pause: "Pause" = lambda: None) -> "Iterator[Record]":
         """The last `count` results, oldest first."""
         for at in range(max(0, len(self.rows) - count * ROW), len(self.rows), ROW):
-            yield from self.records_at(at)
+            yield from self.records_at(at, pause)
 
     def droppable(self, passed_ms: int) -> "Iterator[int]":
         """Rows that hold no channel and whose deadline is at most `passed_ms`, oldest first."""

@@ -115,9 +115,8 @@ class Native:
         self._patience_ms = 0
         self.send_state()
         try:
-            for record in self._controller.journal.newest(8):
+            for record in self._controller.journal.newest(8, self._controller.supervise):
                 self._tell(record, None)
-                self._controller.supervise()
         except FrameError as error:
             self._complain(error, {})
 
@@ -181,6 +180,8 @@ class Native:
         self._emit({"request": "time", "nonce": nonce})
 
     def _take_time(self, nonce: object, unix_ms: int) -> None:
+        if unix_ms >> 47:
+            raise envelope.malformed("now looks like microseconds")
         for question in self._questions:
             if question[0] == nonce:
                 self._questions.remove(question)

@@ -84,12 +84,19 @@ def _load(journal: Journal, mirrored: "int | None") -> bool:
     return bool(seal)
 
 
-def reset(old: Journal, horizons: "dict[str, int]", hold_channels: "list[str]") -> Journal:
-    """A new, empty journal. Horizons and generations that can still be read are kept."""
+def reset(
+    old: Journal, horizons: "dict[str, int]", hold_channels: "list[str]", farthest_ms: int = 1 << 48
+) -> Journal:
+    """A new, empty journal. Horizons and generations that can still be read are kept.
+
+    A deadline past `farthest_ms` was stored while the clock could not refuse it. Nothing started
+    under it, and as the horizon it would bar every command for good.
+    """
     journal = Journal(old.store, old.capacity, old.mirror)
     journal.horizons = dict(old.horizons)
     for space, rank in _ranks(horizons, old):
-        journal.horizons[space] = max(rank, journal.horizons.get(space, 0))
+        if rank <= farthest_ms:
+            journal.horizons[space] = max(rank, journal.horizons.get(space, 0))
     for name, facts in old.channels.items():
         journal.channels[name] = [facts[0], None, None]
     for name in hold_channels:

@@ -134,11 +134,15 @@ def dumps(value: "Any", quote: "Callable[[str], str]" = json.dumps) -> str:
     """Compact JSON with sorted keys, in which (403, -1) is 40.3."""
     if isinstance(value, str):
         return quote(value)
+    parts = []  # a comprehension would double the depth on a board's small stack
     if isinstance(value, dict):
-        members = [quote(key) + ":" + dumps(value[key], quote) for key in sorted(value)]
-        return "{" + ",".join(members) + "}"
+        for key in sorted(value):
+            parts.append(quote(key) + ":" + dumps(value[key], quote))
+        return "{" + ",".join(parts) + "}"
     if isinstance(value, list):
-        return "[" + ",".join([dumps(item, quote) for item in value]) + "]"
+        for item in value:
+            parts.append(dumps(item, quote))
+        return "[" + ",".join(parts) + "]"
     value = whole(value)
     if not isinstance(value, tuple):
         return json.dumps(value)

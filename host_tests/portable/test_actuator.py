@@ -128,3 +128,40 @@ def test_flash_writes_name_lookups_and_log_lines_wait_for_the_motor():
         "cancelled",
         "rejected/unsupported",
     ]
+
+
+def test_an_uncalibrated_jog_that_moves_nothing_is_not_confirmed():
+    changes = {"channels.drive.calibration_mv": None, "channels.drive.calibration_um": None}
+    rig = Rig(changes, ["drive:jam"])
+    assert verdict(rig.do(jog(rig, 1, "forward", 500))) == "failed/off_target"
+
+
+def test_a_release_that_fails_once_under_a_stop_is_tried_again():
+    for error in (OSError(5), MemoryError()):
+        rig = Rig()
+        move = rig.move("C", 90)
+        rig.begin(move)
+        drive = rig.board.app.controller.channel("drive")
+        motor, errors = drive.motor, [error]
+
+        def flaky(direction, motor=motor, errors=errors):
+            if errors:
+                raise errors.pop()
+            motor(direction)
+
+        drive.motor = flaky
+        rig.publish({"op": "stop"})
+        assert verdict(rig.outcome(move, 20)) == "failed/stopped" and not errors
+        assert len(rig.edges("drive")) == 2 and verdict(rig.do(rig.frame(2))) == "confirmed"
+
+
+def test_slow_events_do_not_lengthen_a_move():
+    rig = Rig(faults=["no-clock"])
+    rig.publish(jog(rig, "jog", "forward", 50))
+    for number in range(20):
+        rig.ask(rig.frame(number))
+    rig.board.app.controller.listeners.append(lambda *_: rig.time.spend_us(8000))
+    rig.world.faults.clear()
+    assert verdict(rig.outcome({"id": "jog"})) == "confirmed"
+    on, off = rig.edges("drive")
+    assert off["atMs"] - on["atMs"] <= 60

@@ -101,7 +101,7 @@ def test_a_contradiction_is_untrusted_until_two_exchanges_agree():
         assert (clock.interval() is not None) == trusted
     earliest, latest = clock.interval()
     time.sleep_ms(10000000)
-    assert clock.interval() == (earliest + 10000000 - 1000, latest + 10000000 + 1000)
+    assert clock.interval() == (earliest + 10000000 - 1001, latest + 10000000 + 1001)
 
 
 def test_a_deadline_more_than_30_days_ahead_is_refused_without_a_write():

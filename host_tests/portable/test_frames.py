@@ -53,6 +53,7 @@ MALFORMED = (
     ('{"op":"get"}', "id must"),
     ('{"op":"cancel","id":"X"}', "expiresAt"),
     ('{"op":"time","nonce":"n","now":0}', "now"),
+    ('{"op":"time","nonce":"n","now":1798200600000000}', "microseconds"),
     ('{"op":"reset_journal","boot":"b"}', "horizon"),
 )
 

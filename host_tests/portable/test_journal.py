@@ -174,3 +174,22 @@ def test_a_reset_with_too_low_a_horizon_still_covers_what_could_be_read():
     toggle = rig.frame("T")
     rig.operate("reset_journal", boot=rig.do(toggle)["boot"], horizon=0)
     assert verdict(rig.do(toggle)) == "forgotten" and len(rig.edges("relay")) == 1
+
+
+def test_a_far_deadline_that_slipped_in_does_not_become_the_horizon():
+    rig = Rig(faults=["no-clock"])
+    far = {"op": "cancel", "id": "far", "expiresAt": "2099-01-01T00:00:00Z"}
+    rig.operate("reset_journal", boot=rig.do(far)["boot"], horizon=rig.time.unix_ms())
+    rig.world.faults.clear()
+    assert verdict(rig.do(rig.frame("next"))) == "confirmed"
+
+
+def test_on_a_full_journal_each_withdrawal_is_answered_once():
+    rig = Rig({"journal.capacity": 1, "inputs.halt": {"pin": 4, "action": "stop"}})
+    rig.do(rig.frame("fills"))
+    for id in (1, 2):
+        rig.ask(rig.frame(id))
+    rig.world.plants["halt"].pressed = True
+    rig.run(1000)
+    assert sorted([event["id"] for event in rig.events if "error" in event]) == [1, 2]
+    assert len(rig.edges("relay")) == 1

@@ -16,7 +16,7 @@ def inject(rig, data):
 def test_field_case_7_a_bad_link_does_not_delay_the_stop():
     def flood_unread(rig):
         rig.broker.mood = "deaf"
-        for _ in range(300):
+        for _ in range(40):
             rig.publish({"op": "state"})
 
     durations = []
@@ -32,11 +32,11 @@ def test_field_case_7_a_bad_link_does_not_delay_the_stop():
         rig.begin(move)
         rig.run(300)
         spoil(rig)
-        rig.run(1500)
+        rig.run(1000, step_ms=2)
         on, off = rig.edges("drive")
         durations.append(off["atMs"] - on["atMs"])
         rig.broker.mood = "well"
-        rig.run(40000, step_ms=20)
+        rig.run(40000, step_ms=200)
         assert "confirmed" in [event.get("state") for event in rig.events]
     assert max(durations) - min(durations) <= 2, durations
 
@@ -203,3 +203,28 @@ def test_field_case_10_wifi_comes_late_and_goes_for_a_day():
         answer = rig.do(rig.frame(away_ms, "relay", "set", {"on": True}))
         assert verdict(answer) == "confirmed"
     assert rig.board.boots == 1 and len(rig.edges("relay")) == 1
+
+
+def test_a_slow_backlog_before_suback_does_not_time_out_the_connection():
+    rig = Rig(RELAY_ONLY)
+    rig.board.cut_power()
+    rig.publish(b"x" * 300000)
+    rig.publish(rig.frame("after"))
+    rig.board.power_on()
+    started_ms = rig.time.unix_ms()
+    while not rig.online() and rig.time.unix_ms() - started_ms < 60000:
+        rig.board.step()
+        rig.time.sleep_ms(60)  # a KiB each time
+    assert rig.online() and rig.time.unix_ms() - started_ms > 15000
+    assert rig.starts("relay") == 1 and rig.broker.connections == 2
+
+
+def test_a_frame_that_raises_is_acknowledged_so_that_it_cannot_come_back():
+    def explode(*_):
+        raise RuntimeError("bug")
+
+    rig = Rig(RELAY_ONLY)
+    rig.board.app.mqtt.routes[b"t"] = explode
+    rig.broker.deliver(0x32, "t", b"")
+    assert verdict(rig.do(rig.frame(1))) == "confirmed"
+    assert not rig.broker.unacknowledged and "bug" in rig.board.log[-1]

@@ -171,3 +171,37 @@ def test_a_latching_relay_pulses_and_times():
         edges = rig.edges("supply")
         assert [edge["output"] for edge in edges] == ["set", "set", "reset", "reset"]
         assert 300 <= lasted_ms(edges[::2]) <= 302 and not closed(rig, "supply")
+
+
+def test_a_pulse_that_its_interlock_cuts_short_is_not_confirmed():
+    rig = interlocked()
+    pulse = rig.frame(1, "relay", "pulse", {"durationMs": 10000})
+    rig.begin(pulse)
+    rig.run(1000)
+    rig.board.app.controller.channel("other").switch(True)  # as a wall switch does
+    assert verdict(rig.outcome(pulse)) == "failed/stopped" and not closed(rig)
+
+
+def test_a_pulse_shorter_than_one_step_is_confirmed():
+    rig = Rig({"channels.relay.feedback_pin": None})
+    rig.board.app.controller.listeners.append(lambda *_: rig.time.spend_us(15000))
+    assert verdict(rig.do(rig.frame(1, "relay", "pulse", {"durationMs": 10}))) == "confirmed"
+    assert len(rig.edges("relay")) == 2
+
+
+def test_a_stop_is_remembered_while_another_command_waits():
+    rig = Rig({"channels.relay.on_boot": "restore", "channels.supply.pacing_ms": 60000})
+    rig.do(switch(rig, 1, True))
+    rig.do(rig.frame(2, "supply"))
+    assert verdict(rig.ask(rig.frame(3, "supply"))) == "waiting/pacing"
+    rig.operate("stop", channel="relay")
+    rig.reboot()
+    assert not closed(rig)
+
+
+def test_a_reboot_does_not_cut_pacing_short():
+    rig = Rig({"channels.relay.pacing_ms": 5000})
+    rig.do(rig.frame(1))
+    rig.reboot()
+    assert verdict(rig.do(rig.frame(2))) == "confirmed"
+    assert lasted_ms(rig.edges("relay")[::2]) >= 5000

@@ -144,3 +144,14 @@ def test_sleep_drops_the_clock_and_a_sleeper_does_not_wait_for_ever():
         assert rig.run(31000, asleep(rig), 20)
     assert "waiting/clock_untrusted" in [verdict(e) for e in rig.events if "id" in e]
     assert not rig.world.edges
+
+
+def test_a_held_stop_keeps_its_relay_off_at_boot_and_against_a_switch():
+    changes = {"inputs.halt": {"pin": 4, "action": "stop", "channel": "relay"}}
+    changes.update({"inputs.button": INPUTS["inputs.button"], "channels.relay.on_boot": "on"})
+    rig = Rig(changes, start=False)
+    rig.world.plants["halt"].pressed = True
+    rig.reboot()
+    assert not rig.edges("relay")
+    press(rig, "button")
+    assert not rig.world.plants["relay"].closed()

@@ -161,9 +161,12 @@ class Actuator(Channel):
     def _judge(self, elapsed_ms: int) -> "str | None":
         rest_ms = min(elapsed_ms, self.clock.now() - self._off_ms)
         if self._jog_ms:
-            moved = (self.sample.value - self.before) * self._direction > self._stall_um // 2
-            met = self._miss != "endstop" and (moved or not self.sensor.calibrated)
-            met = met and self.witnessed()
+            travel = self.sample.value - self.before
+            if self.sensor.calibrated:
+                moved = travel * self._direction > self._stall_um // 2
+            else:
+                moved = abs(travel) >= 10000  # 10 mV, either way: the polarity is not known yet
+            met = moved and self._miss != "endstop" and self.witnessed()
         else:
             met = self.shows(self._target_um, self._tolerance_um)
         # The sample itself must come from after the coasting, not just the verdict.

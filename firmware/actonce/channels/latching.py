@@ -53,16 +53,12 @@ class LatchingRelay(Relay):
     def tick(self, now: int) -> None:
         if self.energised and now >= self._release_ms:
             self.release()
-            self.kept = None if self._feedback else self.on
+            self.kept = self.on
         if not self.energised:  # a timer never cuts a coil's pulse short
             super().tick(now)
         self.awake = self.energised or self.due_ms is not None
 
     def poll(self, elapsed_ms: int) -> "str | None":
-        if self._pulsing and self.on and self._feedback and self._feedback():
-            self._seen_on = True
-        if self._pulsing and not self._feedback:
-            self._seen_on = True
         return None if self.energised or (self._pulsing and self.on) else super().poll(elapsed_ms)
 
     def finish(self, result: str) -> None:

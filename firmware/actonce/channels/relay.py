@@ -43,7 +43,7 @@ class Relay(Channel):
         self._group.append(self)
         self.lead_ms = 0 if group is None else interlock_ms
         self.on: bool | None = False  # as driven
-        self._edge_ms = 0
+        self._edge_ms = self._pulse_ms = 0
         self._pending_ms: int | None = None  # the duration of an "on" that waits for its group
         self._wanted = self._pulsing = self._seen_on = False
 
@@ -68,7 +68,7 @@ class Relay(Channel):
     def start(self, plan: "Plan") -> None:
         on, duration_ms, self._pulsing = plan
         self._wanted = not self.is_on() if on is None else on
-        self._seen_on = False
+        self._seen_on, self._pulse_ms = False, duration_ms
         self.run_limit_ms = self.lead_ms + self._confirm_ms + self.dwell_ms
         self.run_limit_ms += duration_ms if self._pulsing else 0
         self.switch(self._wanted, duration_ms)
@@ -116,20 +116,27 @@ class Relay(Channel):
 
     def tick(self, now: int) -> None:
         if self.due_ms is not None and now >= self.due_ms:
+            self._look()  # a short pulse may not have been seen yet
             self.switch(False)
         if self._pending_ms is not None:
             self._make(now)
+        self._look()
+
+    def _look(self) -> None:
         value = self._feedback() if self._feedback else self.on
         if value is not None and value != self.sample.value:
             self.changed = True
         self.sample.take(value)
+        if self.on and value:
+            self._seen_on = True
 
     def poll(self, elapsed_ms: int) -> "str | None":
         if not self._pulsing:
             return "confirmed" if self.on == self._wanted and self.shows(self._wanted) else None
         if self.is_on():
-            self._seen_on = self._seen_on or bool(self.on and self.sample.value)
             return None
+        if elapsed_ms < self._pulse_ms:
+            return "stopped"  # by its interlock group, or its maximum on-time
         return "confirmed" if self._seen_on and self.shows(False) else None
 
     def finish(self, result: str) -> None:

@@ -79,11 +79,12 @@ class MqttLink:
             if packet:
                 self._take(guard, now, *packet)
             # Ping replies that trickle into half a packet are no sign of life.
-            if self.online and (packet or left - guard.left > 2):
+            # A backlog comes before SUBACK, and may take longer than dialling is allowed.
+            if left - guard.left > 2 or (packet and (self.online or packet[0] >> 4 == 3)):
                 self._dead_ms = now + keepalive_ms
             if now >= self._dead_ms:
                 raise OSError("no answer")
-            if self.online and now >= self._ping_ms:
+            if guard.accepted and now >= self._ping_ms:
                 self._ping_ms = now + keepalive_ms // 2
                 self._client.ping()
             return bool(packet) or guard.left != left
@@ -133,8 +134,11 @@ class MqttLink:
             # It is handled only now that the client has queued its acknowledgement.
             topic, message = self._client.messages.popitem()
             self._heard_ms = now
-            if topic in self.routes:
-                self.routes[topic](message, bool(header & 1))
+            try:
+                if topic in self.routes:
+                    self.routes[topic](message, bool(header & 1))
+            except Exception as error:  # unacknowledged, it would come back after every restart
+                self._controller.log("mqtt: a frame was dropped:", repr(error))
         elif self._dialling and self._dialling.send((header, body)):
             self._controller.log("mqtt: online")
             self._dialling, self.online = None, True

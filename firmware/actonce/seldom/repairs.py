@@ -31,8 +31,11 @@ def reset_journal(controller: "Controller", fields: "Document") -> None:
     controller.check_distance(latest)
     held = [channel.name for channel in controller.channels if channel.hold]
     old.interrupted = controller.active
+    interval = controller.clock.interval()
+    known_ms = max(latest.rank(), interval[1] if interval else 0)
+    farthest_ms = known_ms + 2592000000 if known_ms else 1 << 48
     try:
-        controller.journal = reset(old, controller.reached | {"": latest.rank()}, held)
+        controller.journal = reset(old, controller.reached | {"": latest.rank()}, held, farthest_ms)
     except OSError:
         # The new identity may be on flash already, so the old one must not be written to.
         old.check("reset_journal could not write to flash")

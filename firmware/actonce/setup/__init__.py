@@ -91,6 +91,9 @@ def build(app: "App") -> None:
 
     settings = read_settings(app.home)
     app.clock = Clock(time.ticks_ms, **settings.get("clock", {}))  # type: ignore[arg-type]
+    if "inputs" in settings:
+        for name in _load("inputs").stopped_channels(settings["inputs"]):
+            settings["channels"][name].pop("on_boot", None)
     for name in sorted(settings["channels"]):
         config = dict(settings["channels"][name])
         app.channels.append(_load(config.pop("kind")).channel(app, name, config))
