@@ -197,7 +197,9 @@ class Controller:
                     result = self._ending or channel.poll(elapsed_ms)
                     if not result and elapsed_ms >= channel.run_limit_ms:
                         result = "timeout"
-            except Exception:
+            except Exception as error:
+                if channel.sample.good or channel is self._running:  # once, not on every step
+                    self.log(channel.name, repr(error))
                 channel.sample.good = False
                 result = "driver_error"
             if result and channel is self._running:
@@ -269,16 +271,15 @@ class Controller:
                 raise Rejected("unsupported", "no such channel")
             plan = self._plan(channel, record)
             verdict = self._judge_deadline(channel, record)
-            if verdict:
-                return self._enter(record, verdict) if verdict == "expired" else verdict
             started_ms = channel.started_ms
-            if started_ms is not None and self.clock.now() - started_ms < channel.pacing_ms:
-                return "pacing"
-            if not channel.ready(plan):
-                return "busy"
-        except Rejected as rejection:
-            record.detail = rejection.args[1][:100]
-            return self._enter(record, "rejected", rejection.args[0])
+            paced = started_ms is not None and self.clock.now() - started_ms < channel.pacing_ms
+            verdict = verdict or ("pacing" if paced else None if channel.ready(plan) else "busy")
+        except Exception as error:  # a bug in a kind must not restart the board at every resend
+            cause = error.args if isinstance(error, Rejected) else ("sensor_fault", repr(error))
+            record.detail = cause[-1][:100]
+            return self._enter(record, "rejected", cause[0])
+        if verdict:
+            return self._enter(record, verdict) if verdict == "expired" else verdict
         # Journal first: a reboot may lose this attempt but cannot repeat it.
         if self._enter(record, "executing"):
             return "journal_full"
@@ -345,8 +346,9 @@ class Controller:
             channel.begin(self.clock.now())
             try:
                 channel.start(plan)
-            except Exception:
+            except Exception as error:
                 self._finish(channel, "driver_error")
+                self.log(channel.name, repr(error))
             else:
                 self._tell(record)
         self._write_result(record)

@@ -20,6 +20,8 @@ KEYS = Path(__file__).parent / "keys"
 NAMED = ("channels", "inputs", "sim")  # sections made of named tables
 _NAME = re.compile(r"[a-z0-9][a-z0-9_-]{0,31}")
 PINS = ("output", "input", "analog")
+# boot.py drives these idle, whatever the kind.
+_OUTPUT_KEYS = ("pin", "set_pin", "reset_pin", "forward_pin", "reverse_pin", "enable_pin")
 _ENABLED = {"enabled": {"type": "bool"}}
 
 
@@ -167,7 +169,8 @@ def _check_sections(profile: Profile, document: Table) -> None:
         if section not in sections:
             profile.problems.append(f"[{section}]: no such section; {_hint(section, sections)}")
         elif not isinstance(table, dict):
-            profile.problems.append(f"{section}: write it as a section, [{section}]")
+            header = f"{section}.NAME" if section in NAMED else section
+            profile.problems.append(f"{section}: write it as a section, [{header}]")
         elif section not in NAMED:
             switch = {} if section in ("device", "clock", "journal") else _ENABLED
             keys = keys_of(section) | switch
@@ -188,7 +191,8 @@ def _check_named(profile: Profile, section: str, name: str, table: Any) -> Table
     kind = str(table.get("kind", "")).strip()
     keys = keys_of("kinds/any")
     if kind.endswith(".py"):  # the user's own kind, whose keys are not known here
-        keys["kind"] = {"type": "file"}
+        keys |= {"kind": {"type": "file"}, "active_low": {"type": "bool"}}
+        keys |= {key: {"type": "output"} for key in _OUTPUT_KEYS}
         own = {key: table[key] for key in table if key not in keys}
         return own | _check_table(profile, where, {k: table[k] for k in table if k in keys}, keys)
     kinds = {path.stem for path in KEYS.glob("kinds/*.toml")} - {"any", "contact"}

@@ -30,6 +30,7 @@ SECTIONS = (
     "sleep",
     "watchdog",
 )
+_COMMON_KEYS = ("hold", "pacing_ms", "sample_age_ms", "dwell_ms")
 OUTPUT_KEYS = ("pin", "set_pin", "reset_pin", "forward_pin", "reverse_pin")
 
 
@@ -96,7 +97,12 @@ def build(app: "App") -> None:
             settings["channels"][name].pop("on_boot", None)
     for name in sorted(settings["channels"]):
         config = dict(settings["channels"][name])
-        app.channels.append(_load(config.pop("kind")).channel(app, name, config))
+        kind = config.pop("kind")
+        # Every kind takes these, so a user's own must not be able to lose them.
+        common = pick(config, *_COMMON_KEYS) if kind.endswith(".py") else {}
+        app.channels.append(_load(kind).channel(app, name, config))
+        for key in common:
+            setattr(app.channels[-1], key, common[key])
     options = settings.get("journal", {})
     journal = open_journal(mirror=NvsInteger("journal"), **pick(options, "capacity"))
     print("journal:", journal.damage or "boot " + journal.boot_name())
