@@ -15,6 +15,7 @@ programs: ## Find MicroPython 1.29 and Mosquitto, or install them into .programs
 	@sh tools/programs.sh
 
 test: .venv/ready-dev programs ## Run every test, on CPython and real MicroPython
+	@sh tools/browser.sh
 	$(BIN)/pytest -n 3 $(ARGS)
 
 lint: .venv/ready-dev .typings/ready ## Run ruff and mypy

@@ -24,8 +24,7 @@ QUIET = [
 @pytest.fixture
 def page(tmp_path):
     names = ("chromium", "chromium-browser", "google-chrome")
-    chromium = next(filter(None, map(shutil.which, names)), None)
-    assert chromium, "install Chromium, and put it on PATH"
+    chromium = next(filter(None, map(shutil.which, names)), None)  # or else Playwright's own
     trace = tmp_path / "trace"
     command = [sys.executable, "-m", "actonce_host.gateway.showcase", "--no-browser"]
     showcase = subprocess.Popen([*command, "--trace", trace], stdout=subprocess.PIPE, text=True)

@@ -17,16 +17,6 @@ def files(volume, folder="/journal"):
     return found
 
 
-def fill_filesystem(volume):
-    for size in (200000, 20000, 4000):
-        try:
-            while True:
-                with volume.open(f"/fill{len(list(volume.ilistdir('/')))}", "wb") as file:
-                    file.write(bytes(size))
-        except OSError as error:
-            assert error.args[0] == 28
-
-
 def test_a_dropped_record_is_forgotten_whatever_the_clock_says():
     rig = Rig({"journal.capacity": 8})
     old = rig.frame("old", within_ms=300, generation=5)
@@ -100,7 +90,7 @@ def test_field_case_18_a_full_filesystem():
     churn(rig, 31)
     last = rig.frame("last", "relay", "set", {"on": True})
     rig.do(last)
-    fill_filesystem(rig.board.volume)
+    rig.fill_filesystem()
     for attempt in range(2):
         edges = len(rig.world.edges)
         assert verdict(rig.do(rig.move(attempt, 40))) == "not_recorded"

@@ -247,14 +247,7 @@ def test_a_cut_at_any_write_leaves_the_old_list_or_the_new():
 def test_a_full_filesystem_fails_the_change_and_keeps_the_list():
     rig = door()
     rig.do(cards(rig, "add", "add", [ALICE]))
-    volume = rig.board.volume
-    for size in (200000, 20000, 4000):
-        try:
-            while True:
-                with volume.open(f"/fill{len(list(volume.ilistdir('/')))}", "wb") as file:
-                    file.write(bytes(size))
-        except OSError as error:
-            assert error.args[0] == 28
+    rig.fill_filesystem()
     result = rig.do(cards(rig, "more", "add", crowd(100)))
     assert verdict(result) == "failed/off_target" and result["evidence"]["value"] == 1
     assert listed(rig) == summary([ALICE]) and show(rig, ALICE) == 1

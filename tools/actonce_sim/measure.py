@@ -118,8 +118,11 @@ def endurance(job: "Job") -> "Job":
     edge_us, heap = [0] * min(count, 5000), [0] * 10
     driver.board.volume = flash.volume()
     empty_kib, space_kib = used_kib(driver.board.volume), 0
+    driver.board.reload = False  # so that the fakes, installed here, stay in place
+    driver.board.loader.start(driver.board.volume, {}, False)
     fakes = live_bytes()
     driver.boot()
+    driver.board.reload = True
     driver.fill(512)
     flash.erases = 0
     for number in range(count):

@@ -41,6 +41,9 @@ def run(args: argparse.Namespace) -> int:
     broker = brokers.address(args.broker) if args.broker else None
     if mqtt and not broker:
         broker = brokers.start_embedded(1883)
+        if broker[1] != 1883:
+            flag = f"--broker {broker[0]}:{broker[1]}"
+            print(f"warning: port 1883 is taken, so give other commands {flag}", file=sys.stderr)
         for key in ("ca_file", "cert_file", "key_file", "user", "password"):
             mqtt.pop(key, None)
     uarts = {0: args.console} if args.console else {}
