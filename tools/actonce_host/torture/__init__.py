@@ -102,11 +102,13 @@ def plan(
                 options = {"seed": seed, "part": index, "parts": 97 if quick else 8}
                 jobs.append(Job("sweep", runtime, options))
     elif part == "storm":
-        # MicroPython takes three times as long, so it gets a twentieth of the seeds.
-        for index in range(len(runtimes) if quick else 20):
-            runtime = runtimes[index] if quick else runtimes[-1] if index == 19 else runtimes[0]
-            count = (4 if runtime == "cpython" else 1) if quick else 50
-            jobs.append(Job("storm", runtime, {"seed": seed + 50 * index, "count": count}, "storm"))
+        # MicroPython takes three times as long, so it gets a twentieth of the seeds, and five to
+        # a process, as its heap fragments until no flash image fits.
+        for runtime, first, count in ((runtimes[0], 0, 950), (runtimes[-1], 950, 50)):
+            size = 50 if runtime == "cpython" else 5
+            for start in range(first, first + (1 if quick else count), size):
+                options = {"seed": seed + start, "count": max(1, size // 12) if quick else size}
+                jobs.append(Job("storm", runtime, options, "storm"))
     elif part == "planted":
         for name, (rule, _) in list(PLANTS.items())[: 6 if quick else None]:
             options = {"seed": seed, "count": 60, "plant": name, "until": rule}  # type: ignore[dict-item]

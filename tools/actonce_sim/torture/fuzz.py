@@ -120,6 +120,7 @@ def run_frames(job: "Document", report: "Report") -> None:
 
 def _deliver(station: Station, frame: bytes, refused: bool) -> str:
     heard: list[Document] = []
+    station.operate({"op": "state"})  # so that no periodic one can pass for the answer
     before = len(station.checker.edges), station.flash.programs
 
     def listen(document: "Document") -> None:
