@@ -124,16 +124,6 @@ class Rig:
     def position_mm(self):
         return self.world.plants["drive"].move() / 1000
 
-    def fill_filesystem(self):
-        volume = self.board.volume
-        for size in (200000, 20000, 4000):
-            try:
-                while True:
-                    with volume.open(f"/fill{len(list(volume.ilistdir('/')))}", "wb") as file:
-                        file.write(bytes(size))
-            except OSError as error:
-                assert error.args[0] == 28
-
     def writes(self):
         return self.flash.programs + self.flash.erases
 
@@ -146,3 +136,13 @@ def verdict(event):
     """Such as "confirmed", "unknown/restart" or "conflict"."""
     word = event.get("state") or event["error"]
     return word + "/" + event["reason"] if "reason" in event else word
+
+
+def fill_filesystem(volume):
+    for size in (200000, 20000, 4000):
+        try:
+            while True:
+                with volume.open(f"/fill{len(list(volume.ilistdir('/')))}", "wb") as file:
+                    file.write(bytes(size))
+        except OSError as error:
+            assert error.args[0] == 28

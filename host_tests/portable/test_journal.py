@@ -1,6 +1,6 @@
 """Turnover, damage and reset, as a server sees them."""
 
-from portable.rig import Rig, verdict
+from portable.rig import Rig, fill_filesystem, verdict
 
 
 def churn(rig, count, prefix="churn"):
@@ -90,7 +90,7 @@ def test_field_case_18_a_full_filesystem():
     churn(rig, 31)
     last = rig.frame("last", "relay", "set", {"on": True})
     rig.do(last)
-    rig.fill_filesystem()
+    fill_filesystem(rig.board.volume)
     for attempt in range(2):
         edges = len(rig.world.edges)
         assert verdict(rig.do(rig.move(attempt, 40))) == "not_recorded"

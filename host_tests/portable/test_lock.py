@@ -4,7 +4,7 @@ from hashlib import sha256
 
 from actonce_sim.plants.lock import frame as reader_frame
 from actonce_sim.timebase import Chance
-from portable.rig import Rig, verdict
+from portable.rig import Rig, fill_filesystem, verdict
 
 ALICE, BOB, STRANGER = "0A00C0FFEE", "0B12345678", "0C87654321"
 
@@ -247,7 +247,7 @@ def test_a_cut_at_any_write_leaves_the_old_list_or_the_new():
 def test_a_full_filesystem_fails_the_change_and_keeps_the_list():
     rig = door()
     rig.do(cards(rig, "add", "add", [ALICE]))
-    rig.fill_filesystem()
+    fill_filesystem(rig.board.volume)
     result = rig.do(cards(rig, "more", "add", crowd(100)))
     assert verdict(result) == "failed/off_target" and result["evidence"]["value"] == 1
     assert listed(rig) == summary([ALICE]) and show(rig, ALICE) == 1

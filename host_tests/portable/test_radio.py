@@ -4,8 +4,7 @@ from actonce.radio import messages
 from actonce.radio.frames import DOWN, UP, Endpoint, address_of, room
 from actonce_sim.timebase import Chance
 from portable.air import KEY, Air, MeterRig, cancel_of, cipher
-from portable.rig import verdict
-from portable.test_journal import fill_filesystem
+from portable.rig import fill_filesystem, verdict
 
 
 def header(frame):
