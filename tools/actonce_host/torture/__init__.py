@@ -125,7 +125,9 @@ def plan(
         for runtime in runtimes:
             options = {"seed": seed, "count": 2000 * scale**2, "files": 40 * scale}
             jobs.append(Job("records", runtime, options))
-            jobs.append(Job("stream", runtime, {"seed": seed, "count": 20 * scale + 20 * scale**2}))
+            for index in range(1 if quick else 11):  # MicroPython slows as its heap fills
+                options = {"seed": seed + index, "count": 40 if quick else 200}
+                jobs.append(Job("stream", runtime, options))
     return jobs
 
 
