@@ -2,17 +2,18 @@
 
 
 def parse(value: str) -> int:
-    """Unix milliseconds. Raises ValueError with what is wrong."""
+    """Unix milliseconds. An offset may be +0100 or +01 too. Raises ValueError with what is wrong."""
     text = value.encode().strip().upper()
     shape = bytes([0x39 if 0x30 <= byte <= 0x39 else byte for byte in text])
     zone = shape[20:].lstrip(b"9") if shape[19:21] == b".9" else shape[19:]
     if shape[:19] in (b"9999-99-99T99:99:99", b"9999-99-99 99:99:99"):
         if not zone:
             raise ValueError("has no offset; add Z or one such as +01:00")
-        if zone in (b"Z", b"+99:99", b"-99:99"):
+        if zone == b"Z" or (zone[:1] in (b"+", b"-") and zone[1:] in (b"99:99", b"9999", b"99")):
+            offset = text[len(text) - len(zone) + 1 :].replace(b":", b"") + b"0000"
             year = int(text[:4])
             month, day, hour, minute, second = [int(text[at : at + 2]) for at in range(5, 18, 3)]
-            east_h, east_min = (0, 0) if zone == b"Z" else (int(text[-5:-3]), int(text[-2:]))
+            east_h, east_min = int(offset[:2]), int(offset[2:4])
             days = _days(year, month) + day - 1
             date_ok = 1 <= month <= 12 and day and days < _days(year, month + 1)
             if date_ok and max(hour, east_h) < 24 and max(minute, east_min, second - 1) < 60:

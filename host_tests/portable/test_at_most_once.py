@@ -116,6 +116,9 @@ def test_sameness_ignores_spelling():
         '"args": {"PositionMM": 0.4e1}, "expiresat": "2026-12-25 13:40:00.500999+01:30"}\r\n',
     ):
         assert verdict(rig.do(spelling.encode())) == "confirmed", spelling
+    for time in ("09:40:00.5-0230", "13:10:00.5+01"):
+        frame = rig.move(7, 4, expiresAt="2026-12-25T" + time, generation=8)
+        assert verdict(rig.do(frame)) == "confirmed", time
     assert rig.starts("drive") == 1
 
 
