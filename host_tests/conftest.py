@@ -10,7 +10,7 @@ from actonce_host import brokers, profile, resources
 os.environ["ACTONCE_TEST_SETUP"] = json.dumps(
     {
         "paths": resources.board_paths(),
-        "boards": {p.stem: profile.load(p).settings for p in resources.BOARDS.glob("*.toml")},
+        "boards": {name: profile.load(name).settings for name in resources.board_names()},
     }
 )
 

@@ -263,8 +263,8 @@ def test_a_missing_or_silent_port_gets_advice(tmp_path):
 
 
 def test_a_board_gets_what_it_loads_and_no_other_kind():
-    for path in resources.BOARDS.glob("*.toml"):
-        rig = Rig(board=path.stem, start=False)
+    for board in resources.board_names():
+        rig = Rig(board=board, start=False)
         loader, loaded = rig.board.loader, set()
         load = loader.load
         loader.load = lambda name, load=load, loaded=loaded: loaded.add(name) or load(name)
@@ -272,7 +272,7 @@ def test_a_board_gets_what_it_loads_and_no_other_kind():
         rig.run(200)
         names = {
             name.removesuffix(".py").removesuffix("/__init__")
-            for name in bundle.sources(profile.load(path))
+            for name in bundle.sources(profile.load(board))
         }
         assert {"actonce.controller"} < loaded
         assert {name.replace(".", "/") for name in loaded if name.startswith("actonce")} <= names

@@ -1,6 +1,7 @@
 """The package works away from the checkout, and the benchmark's counts hold."""
 
 import os
+import shutil
 import subprocess
 import sys
 import sysconfig
@@ -12,10 +13,16 @@ from actonce_host.bench import figures
 TOP = Path(__file__).parents[1]
 
 
-def test_the_demo_works_from_a_built_wheel(tmp_path):
-    target = tmp_path / "site"
-    build = [sys.executable, "-m", "pip", "-q", "install", "--no-deps", "--target", target, TOP]
+def test_a_built_wheel_runs_the_demo_and_holds_no_secrets(tmp_path):
+    source, target = tmp_path / "source", tmp_path / "site"
+    shutil.copytree(TOP, source, ignore=shutil.ignore_patterns(".*", "__pycache__"))
+    shutil.copy(TOP / ".gitignore", source)
+    (source / "boards/lock.secrets.toml").write_text("[wifi]\npassword = 'hunter22'\n")
+    build = [sys.executable, "-m", "pip", "-q", "install", "--no-deps", "--target", target, source]
     subprocess.run(build, check=True)
+    assert [path.name for path in target.rglob("lock*.toml") if "boards" in path.parts] == [
+        "lock.toml"
+    ]
     # -S leaves out the link to the checkout; the dependencies come from this environment.
     path = os.pathsep.join([str(target), sysconfig.get_path("purelib")])
     done = subprocess.run(

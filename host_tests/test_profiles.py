@@ -130,7 +130,7 @@ def test_init_writes_a_good_profile_and_a_secrets_file_that_git_ignores(tmp_path
     assert "hunter22" in secrets.read_text()
 
 
-@pytest.mark.parametrize("board", sorted(path.stem for path in resources.BOARDS.glob("*.toml")))
+@pytest.mark.parametrize("board", resources.board_names())
 def test_init_works_from_every_shipped_board(tmp_path, board):
     assert actonce("init", "--board", board, cwd=tmp_path)[0] == 0
     made = profile.load(tmp_path / "device.toml").settings

@@ -81,7 +81,7 @@ def locate(name: str | Path) -> Path:
     for path in (Path(name), resources.BOARDS / f"{str(name).removesuffix('.toml')}.toml"):
         if path.is_file():
             return path.resolve()
-    boards = ", ".join(sorted(path.stem for path in resources.BOARDS.glob("*.toml")))
+    boards = ", ".join(resources.board_names())
     raise UsageError(f"no profile {name}: give a file, or one of {boards}")
 
 

@@ -23,6 +23,11 @@ TOOLS = Path(__file__).parents[1]  # holds actonce_sim
 _UMQTT_SHA256 = "b6a2520239e3992c63a7de9370ee9b3d9d27819a90359c521f1c0f7ccab8d12f"
 
 
+def board_names() -> list[str]:
+    """The shipped profiles. A user's NAME.secrets.toml may lie among them."""
+    return sorted(path.stem for path in BOARDS.glob("*.toml") if "." not in path.stem)
+
+
 def umqtt_folder() -> Path:
     """The folder of umqtt/simple.py. Boards have it frozen; the simulator downloads it once."""
     if chosen := os.environ.get("ACTONCE_UMQTT"):

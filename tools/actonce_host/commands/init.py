@@ -17,7 +17,7 @@ _SECRETS = """\
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    boards = ", ".join(sorted(path.stem for path in resources.BOARDS.glob("*.toml")))
+    boards = ", ".join(resources.board_names())
     add = parser.add_argument
     add(
         "profile", nargs="?", default="device.toml", help="the file to write (default: device.toml)"
