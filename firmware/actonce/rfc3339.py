@@ -2,7 +2,7 @@
 
 
 def parse(value: str) -> int:
-    """Unix milliseconds. An offset may be +0100 or +01 too. Raises ValueError with what is wrong."""
+    """Unix milliseconds. An offset may be +0100 or +01 too. ValueError says what is wrong."""
     text = value.encode().strip().upper()
     shape = bytes([0x39 if 0x30 <= byte <= 0x39 else byte for byte in text])
     zone = shape[20:].lstrip(b"9") if shape[19:21] == b".9" else shape[19:]
