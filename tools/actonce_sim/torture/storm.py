@@ -77,6 +77,8 @@ class Storm:
         self._raging = station.flash.failing = False
         station.world.faults.clear()
         self._step_clock(0)
+        # A wrong time that is still on its way is a fault too, so the link loses it.
+        self._flying = [each for each in self._flying if abs(each[3].get("wrongMs", 0)) <= ERROR_MS]
         # A clock that was told a wrong time keeps it for up to two hours, and a journal that
         # could not be written at boot stays shut. Both are mended by a restart.
         if station.checker.life in station.checker.misled or station.checker.flash_failed:
